@@ -1,0 +1,5 @@
+workspace(name = "belay")
+
+load("//third_party:repositories.bzl", "belay_repositories")
+
+belay_repositories()
