@@ -1,0 +1,84 @@
+// The facts about a library that its generated library.cc supplies. Not for users.
+#pragma once
+
+#include <span>
+
+#include "belay/sys/entry.h"
+#include "belay/sys/library.h"
+
+namespace belay::sys {
+namespace internal {
+
+struct StatusValue {
+  int raw;
+  const char* name;
+  ErrorCode code;
+};
+
+struct Enumerator {
+  const char* type;
+  const char* name;
+  int value;
+};
+
+struct LinkedSymbol {
+  const char* name;
+  Address address;  // Null if the linked release lacks it.
+};
+
+// Reads a version from a function like cublasGetProperty.
+template <class Result, class Property>
+Returned<Version> query_version(Result (*get_property)(Property, int*)) {
+  Returned<Version> version;
+  int property = 0;
+  for (int* part : {&version.value.major, &version.value.minor, &version.value.patch}) {
+    const Result result = get_property(static_cast<Property>(property++), part);
+    if constexpr (std::is_same_v<Result, Status>) {
+      if (!result.ok()) return {result};
+    }
+  }
+  return version;
+}
+
+// Reads a version from a function like cudaRuntimeGetVersion.
+template <class Result>
+Returned<Version> query_version(Result (*get_version)(int*)) {
+  int number = 0;
+  const Result result = get_version(&number);
+  if constexpr (std::is_same_v<Result, Status>) {
+    if (!result.ok()) return {result};
+  }
+  return {{}, {number / 1000, number % 1000 / 10, number % 10}};
+}
+
+}  // namespace internal
+
+struct Library {
+  const char* title;
+  const char* path_variable;
+  int oldest_toolkit;  // Of those that the bindings were generated from.
+
+  const char* soname;
+  const char* other_sonames;  // Of other majors, separated by spaces.
+  const char* companion_soname;
+  Version built_against;
+  int lowest_minor;
+  int highest_minor;
+
+  const char* version_symbol = nullptr;
+  bool version_by_property = false;
+  Returned<Version> (*query_version)() = nullptr;
+
+  // A library that must be of the very same version.
+  const char* companion_title = nullptr;
+  const char* companion_version_symbol = nullptr;
+
+  const char* describe_symbol = nullptr;
+  int injected_status;
+  std::span<const internal::StatusValue> statuses;
+  std::span<const internal::Enumerator> enumerators{};
+  std::span<const internal::LinkedSymbol> linked{};
+  std::span<const Library* const> uses{};
+};
+
+}  // namespace belay::sys
