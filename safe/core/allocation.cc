@@ -1,0 +1,151 @@
+#include "belay/safe/core/allocation.h"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "belay/safe/core/context_state.h"
+
+namespace belay::detail {
+namespace {
+
+class SlotPool {
+ public:
+  static SlotPool& instance() {
+    static auto* const pool = new SlotPool;  // Static buffers use it during exit.
+    return *pool;
+  }
+
+  Slot* take() {
+    const std::lock_guard lock(mutex_);
+    if (free_.empty()) return new Slot;
+    Slot* slot = free_.back();
+    free_.pop_back();
+    return slot;
+  }
+
+  void give_back(Slot* slot) {
+    const std::lock_guard lock(mutex_);
+    free_.push_back(slot);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Slot*> free_;
+};
+
+// A lane that is already ordered after every use can free at once and reuse the memory at once.
+// Otherwise the housekeeping lane does the waiting, so that no user's stream is held up.
+Result<Lane*> lane_after_all_uses(const Allocation& allocation) {
+  const std::vector<Use>& uses = allocation.history.uses();
+  for (const Use& last : uses) {
+    const auto followed = [&](const Use& use) { return last.lane->follows(*use.lane, use.tick); };
+    if (!last.lane->capturing && std::ranges::all_of(uses, followed)) return last.lane;
+  }
+  Lane& housekeeping = allocation.context->housekeeping();
+  for (const Use& use : uses) BELAY_TRY(housekeeping.follow(*use.lane, use.tick));
+  return &housekeeping;
+}
+
+Result<> free_device(const Allocation& allocation) {
+  if (allocation.bytes == 0 || allocation.context->released()) return {};
+  Pool& pool = allocation.context->pool;
+  const Result<Lane*> lane = lane_after_all_uses(allocation);
+  if (lane) return pool.free(allocation.data, allocation.bytes, **lane);
+  pool.abandon(allocation.data, allocation.bytes);
+  return lane.error();
+}
+
+}  // namespace
+
+Allocation::Allocation(ContextState& context, Memory memory, void* data, Index bytes)
+    : context(context.shared_from_this()),
+      memory(memory),
+      data(static_cast<std::byte*>(data)),
+      bytes(bytes),
+      slot(SlotPool::instance().take()) {
+  slot->allocation = this;
+  slot->context = &context;
+  context.allocations.insert(this);
+}
+
+Allocation::~Allocation() {
+  context->clean_up([&]() -> Result<> {
+    expire();
+    context->allocations.erase(this);
+    if (memory == Memory::kDevice) return free_device(*this);
+    // The host reuses this memory next, so a wait that fails is worth a second try.
+    if (const Result<> first = await(everything(true)); !first) {
+      context->keep(first.error());
+      BELAY_TRY(await(everything(true)));
+    }
+    return {};
+  });
+  if (memory != Memory::kPinned || bytes == 0 || process::forked() || process::exiting()) return;
+  // Freeing pinned memory synchronises the device.
+  process::outside_captures([owner = context, pinned = data] {
+    const DeviceGuard guard(*owner);
+    if (const Result<> freed = sys::cudaFreeHost(pinned); !freed) owner->keep(freed.error());
+  });
+}
+
+void Allocation::expire() {
+  if (!slot) return;
+  ++slot->generation;
+  SlotPool::instance().give_back(std::exchange(slot, nullptr));
+}
+
+Result<> Allocation::await(const Access& access) {
+  // Other threads may add uses whenever the lock is released, so search afresh after each wait.
+  while (!context->lost()) {
+    const auto pending = std::ranges::find_if(history.uses(), [&](const Use& use) {
+      return !use.lane->finished(use.tick) && use.access.conflicts_with(access);
+    });
+    if (pending == history.uses().end()) return {};
+    BELAY_TRY(context->await(*pending->lane, pending->tick));
+  }
+  return *context->lost();
+}
+
+Result<Buffer> allocate_device(ContextState& context, Lane& lane, Index bytes, Fill fill) {
+  void* data = nullptr;
+  if (bytes > 0) {
+    BELAY_TRY(data, context.pool.allocate(bytes, lane));
+  }
+  Buffer buffer(std::make_shared<Allocation>(context, Memory::kDevice, data, bytes));
+  if (bytes == 0) return buffer;
+  const Touch touch{buffer.allocation().get(), buffer.allocation()->everything(true)};
+  BELAY_TRY(context.submit(lane, {&touch, 1}, [&]() -> Result<> {
+    if (fill == Fill::kNothing) return {};
+    return sys::cudaMemsetAsync(data, 0, bytes, lane.native());
+  }));
+  if (context.streams > 1) BELAY_TRY(lane.mark());
+  return buffer;
+}
+
+Result<Buffer> allocate_host(ContextState& context, Index bytes) {
+  void* data = nullptr;
+  if (bytes > 0) BELAY_TRY(sys::cudaHostAlloc(&data, bytes, sys::kCudaHostAllocPortable));
+  return Buffer(std::make_shared<Allocation>(context, Memory::kPinned, data, bytes));
+}
+
+Result<Index> checked_bytes(const Call& call, Index count, Index element_size) {
+  if (count < 0) return call.refuse("the size is ", count, ", below 0");
+  if (count <= kNoLimit / element_size) return count * element_size;
+  return call.refuse(count, " elements of ", element_size, " bytes overflow the limit of ",
+                     kNoLimit, " bytes");
+}
+
+Buffer::Buffer(std::shared_ptr<Allocation> allocation)
+    : allocation_(std::move(allocation)),
+      all_{.stamp = {allocation_->slot, allocation_->slot->generation},
+           .data = allocation_->data,
+           .rows = allocation_->bytes} {}
+
+Buffer::~Buffer() {
+  if (!allocation_ || process::forked()) return;
+  const std::lock_guard lock(allocation_->context->mutex);
+  allocation_->expire();
+}
+
+}  // namespace belay::detail

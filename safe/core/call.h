@@ -1,0 +1,47 @@
+// A public call's name and call site, from which its errors are worded.
+//
+//   const Call call{"row", location};
+//   if (i >= rows) return call.refuse("row ", i, " is outside a matrix of ", rows, " rows");
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <source_location>
+#include <string>
+#include <string_view>
+
+#include "belay/safe/core/error.h"
+
+namespace belay::detail {
+
+// Text or an integer, as one piece of a message.
+struct Piece {
+  Piece(const char* text) : text(text) {}
+  Piece(std::string_view text) : text(text) {}
+  Piece(std::string text) : text(std::move(text)) {}
+  Piece(std::integral auto number) : text(std::to_string(number)) {}
+
+  std::string text;
+};
+
+std::string join(std::initializer_list<Piece> pieces);
+
+struct Call {
+  template <class... Pieces>
+  [[gnu::cold, gnu::noinline]] Error fail(ErrorCode code, Pieces... pieces) const {
+    return blame(Error(code, join({Piece(pieces)...})));
+  }
+
+  template <class... Pieces>
+  Error refuse(Pieces... pieces) const {
+    return fail(ErrorCode::kInvalidArgument, pieces...);
+  }
+
+  // Reports an error from further down as this call's.
+  Error blame(const Error& error) const { return error.in(name, location); }
+
+  const char* name;
+  std::source_location location;
+};
+
+}  // namespace belay::detail

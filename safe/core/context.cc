@@ -1,0 +1,71 @@
+#include "belay/safe/core/context.h"
+
+#include "belay/safe/core/context_state.h"
+
+namespace belay {
+
+using detail::ContextState;
+
+Result<Context> Context::create(const ContextOptions& options, Here here) {
+  auto state = ContextState::create(options);
+  if (!state) return state.error().in("Context::create", here);
+  return Context(*std::move(state));
+}
+
+Context& Context::operator=(Context&& other) noexcept {
+  const Context previous(std::exchange(state_, std::move(other.state_)));
+  return *this;
+}
+
+Context::~Context() { (void)close(); }
+
+Result<> Context::close(Here here) {
+  return state_ ? state_->close({"Context::close", here}) : Result<>();
+}
+
+Result<Stream> Context::create_stream(Here here) const {
+  return enter(*this, detail::Call{"create_stream", here},
+               [&](ContextState& context) -> Result<Stream> {
+                 // The new stream can then wait for earlier work without waiting for later work.
+                 for (detail::Lane& other : context.lanes) {
+                   if (!other.capturing) BELAY_TRY(other.mark());
+                 }
+                 BELAY_TRY(detail::Lane * lane, context.borrow_lane());
+                 ++context.streams;
+                 return Stream(state_, lane);
+               });
+}
+
+namespace {
+
+Result<> await_all(ContextState& context) {
+  BELAY_TRY(context.refuse_if_captured(context.housekeeping()));
+  return context.await_all();
+}
+
+}  // namespace
+
+Result<> Context::synchronize(Here here) const {
+  return enter(*this, detail::Call{"synchronize", here}, await_all);
+}
+
+Result<PoolStatistics> Context::pool_statistics(Here here) const {
+  return enter(*this, detail::Call{"pool_statistics", here},
+               [](ContextState& context) { return context.pool.statistics(); });
+}
+
+Result<> Context::set_pool_limit(Index bytes, Here here) const {
+  return enter(*this, detail::Call{"set_pool_limit", here},
+               [&](ContextState& context) { return context.pool.set_limit(bytes); });
+}
+
+Result<> Context::trim_pool(Here here) const {
+  return enter(*this, detail::Call{"trim_pool", here}, [](ContextState& context) -> Result<> {
+    BELAY_TRY(await_all(context));
+    return context.pool.trim();
+  });
+}
+
+const DeviceInfo& Context::device() const { return detail::device_of(state_.get()); }
+
+}  // namespace belay

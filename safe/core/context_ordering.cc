@@ -1,0 +1,116 @@
+// How a ContextState orders work among its lanes, and how the host waits for it.
+#include <algorithm>
+
+#include "belay/safe/core/context_state.h"
+
+namespace belay::detail {
+
+Result<> ContextState::order(Lane& lane, const Touch& touch) {
+  for (const Use& use : touch.allocation->history.uses()) {
+    if (use.lane != &lane) {
+      if (!lane.follows(*use.lane, use.tick) && use.access.conflicts_with(touch.access)) {
+        BELAY_TRY(lane.follow(*use.lane, use.tick));
+      }
+    } else if (streams > 1 && use.access.bytes != touch.access.bytes && !lane.marked(use.tick) &&
+               covers(use.access.bytes, touch.access.bytes)) {
+      // The lane turns from the whole to a part. Another may take the rest without waiting for it.
+      BELAY_TRY(lane.mark());
+    }
+  }
+  return {};
+}
+
+Result<> ContextState::submit(Lane& lane, std::span<const Touch> touches,
+                              FunctionRef<Result<>()> body) {
+  const bool alone = lanes.size() <= 2;  // The housekeeping lane uses no memory.
+  if (!alone) {
+    for (const Touch& touch : touches) BELAY_TRY(order(lane, touch));
+  }
+  Result<> result = body();
+
+  // A body that failed may still have enqueued something.
+  const Tick tick = lane.advance();
+  for (const Touch& touch : touches) touch.allocation->history.add({touch.access, &lane, tick});
+  if (!alone && result) result = lane.mark_if_watched();
+  return result;
+}
+
+Result<> ContextState::await(Lane& lane, Tick tick) {
+  if (lane.finished(tick)) return {};
+  Lane::Mark mark{tick, nullptr};
+  if (tick < lane.now() || lane.marked(tick)) {
+    BELAY_TRY(mark, lane.mark_after(tick));
+  }
+
+  ++lane.waiters;
+  mutex.unlock();
+  const sys::Status status = mark.event ? sys::cudaEventSynchronize(mark.event)
+                                        : sys::cudaStreamSynchronize(lane.native());
+  mutex.lock();
+  --lane.waiters;
+  if (closed_) waiter_left_.notify_all();
+  return waited(lane, mark.tick, status);
+}
+
+Result<> ContextState::waited(Lane& lane, Tick tick, sys::Status status) {
+  BELAY_TRY(status);
+  lane.note_finished(tick);
+  return alarms.check(lane);
+}
+
+Result<> ContextState::await_all() {
+  // NOLINTNEXTLINE(modernize-loop-convert): lanes may be added while the lock is released.
+  for (std::size_t i = 0; i < lanes.size() && !released_; ++i) {
+    if (!lanes[i].capturing) BELAY_TRY(await(lanes[i], lanes[i].advance()));
+  }
+  return {};
+}
+
+Result<Lane*> ContextState::borrow_lane() {
+  for (Lane& lane : lanes) {
+    if (lane.borrowed || lane.waiters > 0) continue;
+    const sys::Status status = sys::cudaStreamQuery(lane.native());
+    if (!status.ok() && status.code() == ErrorCode::kNotReady) continue;
+    BELAY_TRY(status);
+    lane.note_finished(lane.now());
+    lane.borrowed = true;
+    return &lane;
+  }
+  sys::cudaStream_t native = nullptr;
+  BELAY_TRY(sys::cudaStreamCreateWithFlags(&native, sys::kCudaStreamNonBlocking));
+  Lane& lane = lanes.emplace_back(lanes.size(), native);
+  lane.borrowed = true;
+  return &lane;
+}
+
+Result<Capture*> ContextState::capture_for(const Lane& lane) const {
+  for (Capture* capture : captures) {
+    const bool this_thread = capture->thread == std::this_thread::get_id();
+    const bool this_stream = capture->origin == &lane;
+    if (this_thread && this_stream) return capture;
+    if (this_stream) return Error(ErrorCode::kBusy, "another thread is capturing this stream");
+    if (this_thread) {
+      return Error(ErrorCode::kNotCapturable, "this thread is capturing a different stream");
+    }
+  }
+  return nullptr;
+}
+
+Result<> ContextState::refuse_if_captured(const Lane& lane) const {
+  BELAY_TRY(const Capture* capture, capture_for(lane));
+  if (!capture) return {};
+  return Error(ErrorCode::kNotCapturable, "this call involves the host and cannot be captured");
+}
+
+Result<sys::cudaGraph_t> ContextState::end_capture(Capture& capture) {
+  sys::cudaGraph_t graph = nullptr;
+  if (std::erase(captures, &capture) == 0) return graph;
+  const sys::Status status = sys::cudaStreamEndCapture(capture.lane->native(), &graph);
+  // A lane whose capture did not end cleanly is never used again.
+  capture.lane->capturing = !status.ok();
+  process::capture_ended();
+  BELAY_TRY(status);
+  return graph;
+}
+
+}  // namespace belay::detail

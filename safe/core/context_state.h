@@ -1,0 +1,173 @@
+// What a Context and everything made from it share. It outlives the Context as an empty shell, so
+// that late calls get an error.
+//
+// One lock guards it all. It is held while work is enqueued and released while the host waits.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "belay/safe/core/alarms.h"
+#include "belay/safe/core/allocation.h"
+#include "belay/safe/core/capture.h"
+#include "belay/safe/core/context.h"
+#include "belay/safe/core/function_ref.h"
+#include "belay/safe/core/pool.h"
+#include "belay/safe/core/process.h"
+
+namespace belay::detail {
+
+// Makes a context's device current, and puts the thread's own back afterwards.
+class DeviceGuard {
+ public:
+  explicit DeviceGuard(ContextState& context);
+  DeviceGuard(const DeviceGuard&) = delete;
+  ~DeviceGuard() {
+    if (previous_ >= 0) restore();
+  }
+
+  sys::Status status() const { return status_; }
+
+ private:
+  void restore();
+
+  ContextState& context_;
+  sys::Status status_;
+  int previous_ = -1;
+};
+
+class ContextState : public std::enable_shared_from_this<ContextState> {
+ public:
+  static Result<std::shared_ptr<ContextState>> create(const ContextOptions& options);
+
+  // The three ways in. Each takes the lock and makes the device current.
+
+  // For new work. Refuses a lost or closed context, and first reports any error that was kept.
+  template <class Body>
+  auto enter(const Call& call, const Body& body) -> decltype(body()) {
+    return observe(call, [&]() -> decltype(body()) {
+      if (closed_ || has_kept_.load(std::memory_order_relaxed)) [[unlikely]] {
+        return refusal();
+      }
+      return body();
+    });
+  }
+
+  // For waits on work already enqueued, which only a lost context refuses.
+  template <class Body>
+  auto observe(const Call& call, const Body& body) -> decltype(body()) {
+    if (process::forked()) [[unlikely]] {
+      return call.blame(process::forked_error());
+    }
+    const std::lock_guard lock(mutex);
+    if (lost_) [[unlikely]] {
+      return call.blame(*lost_);
+    }
+    const DeviceGuard guard(*this);
+    auto result = guard.status().ok() ? body() : Error(guard.status());
+    if (!result.ok()) [[unlikely]] {
+      result = call.blame(examine(result.error()));
+    }
+    return result;
+  }
+
+  // For destructors. Runs even when the context is lost, and keeps an error for the next call.
+  void clean_up(FunctionRef<Result<>()> body);
+
+  // These two take what locks they need.
+  void keep(const Error& error);
+  Result<> close(const Call& call);
+
+  // The rest requires the lock.
+
+  // Orders `lane` after the uses that conflict with `touches`, runs `body`, and records the
+  // touches.
+  Result<> submit(Lane& lane, std::span<const Touch> touches, FunctionRef<Result<>()> body);
+
+  // Blocks until the operation has finished. Releases the lock meanwhile.
+  Result<> await(Lane& lane, Tick tick);
+  Result<> await_all();
+
+  // Takes in the outcome of a wait for an operation.
+  Result<> waited(Lane& lane, Tick tick, sys::Status status);
+
+  // An idle lane, marked as borrowed.
+  Result<Lane*> borrow_lane();
+  Lane& housekeeping() { return lanes.front(); }
+
+  // The capture that a call on `lane` belongs to, or null. Fails if the call would run beside a
+  // capture that it seems to be part of.
+  Result<Capture*> capture_for(const Lane& lane) const;
+  Result<> refuse_if_captured(const Lane& lane) const;
+
+  // Takes the capture's lane out of capture mode. The graph is null if that was already done.
+  Result<sys::cudaGraph_t> end_capture(Capture& capture);
+
+  const std::optional<Error>& lost() const { return lost_; }
+  bool released() const { return released_; }
+
+  ContextOptions options;
+  DeviceInfo device;
+  bool only_device = false;
+
+  std::recursive_mutex mutex;
+  Pool pool;
+  std::deque<Lane> lanes;
+  int streams = 0;
+  std::unordered_set<Allocation*> allocations;
+  std::vector<Capture*> captures;
+  std::vector<std::shared_ptr<void>> attachments;
+  std::vector<Buffer> fetch_cells;
+  Alarms alarms;
+
+ private:
+  Result<> start();
+  Result<> order(Lane& lane, const Touch& touch);
+  void release();
+
+  // Marks the context lost if the error, or the device's state behind it, is fatal.
+  Error examine(const Error& error);
+  std::optional<Error> take_kept();
+  Error refusal();
+
+  std::optional<Error> lost_;
+  bool closed_ = false;    // New work is refused.
+  bool released_ = false;  // The streams and device memory are gone.
+  std::condition_variable_any waiter_left_;
+
+  std::mutex kept_mutex_;
+  std::optional<Error> kept_;
+  std::atomic<bool> has_kept_ = false;
+};
+
+// Empty for a null context.
+const DeviceInfo& device_of(const ContextState* context);
+
+// Closes every context before the vendor's libraries shut down.
+void close_contexts_at_exit();
+
+struct Internals {
+  static const std::shared_ptr<ContextState>& state(const Context& c) { return c.state_; }
+  static const std::shared_ptr<ContextState>& state(const Stream& s) { return s.context_; }
+  static Lane& lane(const Stream& stream) { return *stream.lane_; }
+};
+
+// ContextState::enter() for a Context or Stream, which may have been moved from.
+template <class Owner, class Body>
+auto enter(const Owner& owner, const Call& call, const Body& body)
+    -> decltype(body(*Internals::state(owner))) {
+  ContextState* context = Internals::state(owner).get();
+  if (!context) [[unlikely]] {
+    return call.fail(ErrorCode::kExpired,
+                     std::same_as<Owner, Stream> ? "the stream" : "the context", " was moved from");
+  }
+  return context->enter(call, [&] { return body(*context); });
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,56 @@
+// What went wrong, where it was called from, and what the vendor said.
+//
+//   if (auto done = belay::blas::gemm(stream, a, b, c); !done) {
+//     std::cerr << done.error();  // app.cc:12: gemm: b has 31 rows, a has 32 columns
+//   }
+#pragma once
+
+#include <iosfwd>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <string_view>
+
+#include "belay/sys/error_code.h"
+#include "belay/sys/status.h"
+
+namespace belay {
+
+// Immutable, cheap to copy and safe to share among threads.
+class Error {
+ public:
+  Error(ErrorCode code, std::string message,
+        std::source_location location = std::source_location::current());
+
+  // Requires a failed status.
+  explicit Error(sys::Status status,
+                 std::source_location location = std::source_location::current());
+
+  // Moving copies, so that no Error is ever empty.
+  Error(const Error&) = default;
+  Error& operator=(const Error&) = default;
+
+  ErrorCode code() const;
+  const std::string& message() const;
+  std::source_location location() const;
+
+  // The vendor's function and status. It is ok() when belay itself refused the call.
+  sys::Status vendor_status() const;
+
+  // The same failure, reported as coming from `operation`, which replaces any earlier one.
+  Error in(std::string_view operation, std::source_location location) const;
+
+  // A new failure whose message is `reason`, a colon and this one's. Keeps the vendor's status.
+  Error as_cause_of(ErrorCode code, std::string_view reason) const;
+
+ private:
+  struct Details;
+  explicit Error(Details details);
+
+  std::shared_ptr<const Details> details_;
+};
+
+// Writes "file:line: message".
+std::ostream& operator<<(std::ostream& out, const Error& error);
+
+}  // namespace belay

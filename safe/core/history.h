@@ -1,0 +1,55 @@
+// The enqueued reads and writes of one allocation that later work may have to wait for.
+#pragma once
+
+#include <vector>
+
+#include "belay/safe/core/footprint.h"
+#include "belay/safe/core/lane.h"
+
+namespace belay::detail {
+
+struct Access {
+  Footprint bytes;
+  bool written;
+
+  bool conflicts_with(const Access& other) const {
+    return (written || other.written) && overlap(bytes, other.bytes);
+  }
+  bool operator==(const Access&) const = default;
+};
+
+struct Use {
+  Access access;
+  Lane* lane;
+  Tick tick;
+};
+
+// Holds a bounded number of uses for each lane. Past that, a lane's two oldest become one that
+// spans both, which can add a wait but never removes one.
+class History {
+ public:
+  // With this much room, one lane's uses never allocate.
+  History() { uses_.reserve(kUsesPerLane); }
+
+  // Requires that `use` was ordered after the uses that it conflicts with.
+  void add(const Use& use) {
+    for (Use& known : uses_) {
+      if (known.lane == use.lane && known.access == use.access) {
+        known.tick = use.tick;
+        return;
+      }
+    }
+    add_new(use);
+  }
+
+  const std::vector<Use>& uses() const { return uses_; }
+
+ private:
+  static constexpr int kUsesPerLane = 8;
+
+  void add_new(const Use& use);
+
+  std::vector<Use> uses_;
+};
+
+}  // namespace belay::detail

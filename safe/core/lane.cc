@@ -1,0 +1,70 @@
+#include "belay/safe/core/lane.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace belay::detail {
+namespace {
+
+constexpr std::size_t kMostMarks = 256;
+constexpr int kWatchedOperations = 32;
+
+}  // namespace
+
+void Lane::note_finished(Tick tick) {
+  finished_ = std::max(finished_, tick);
+  while (!marks_.empty() && finished(marks_.front().tick)) retire_oldest_mark();
+}
+
+Result<> Lane::follow(Lane& other, Tick tick) {
+  if (follows(other, tick)) return {};
+  BELAY_TRY(const Mark mark, other.mark_after(tick));
+  if (mark.tick > tick || other.watched_for_ > 0) other.watched_for_ = kWatchedOperations;
+  BELAY_TRY(sys::cudaStreamWaitEvent(native_, mark.event, 0));
+  if (other.index_ >= followed_.size()) followed_.resize(other.index_ + 1);
+  followed_[other.index_] = mark.tick;
+  depend_on(other);
+  return {};
+}
+
+void Lane::depend_on(const Lane& other) {
+  sources_.insert(&other);
+  sources_.insert(other.sources_.begin(), other.sources_.end());
+}
+
+Result<> Lane::mark() {
+  if (marked(now_)) return {};
+  if (marks_.size() == kMostMarks) retire_oldest_mark();
+  if (spare_events_.empty()) {
+    sys::cudaEvent_t event = nullptr;
+    BELAY_TRY(sys::cudaEventCreateWithFlags(&event, sys::kCudaEventDisableTiming));
+    spare_events_.push_back(event);
+  }
+  BELAY_TRY(sys::cudaEventRecord(spare_events_.back(), native_));
+  marks_.push_back({now_, spare_events_.back()});
+  spare_events_.pop_back();
+  return {};
+}
+
+Result<Lane::Mark> Lane::mark_after(Tick tick) {
+  if (!marked(tick)) BELAY_TRY(mark());
+  return *std::partition_point(marks_.begin(), marks_.end(),
+                               [&](const Mark& mark) { return mark.tick < tick; });
+}
+
+void Lane::retire_oldest_mark() {
+  spare_events_.push_back(marks_.front().event);
+  marks_.pop_front();
+}
+
+Result<> Lane::destroy() {
+  note_finished(now_);
+  sys::Status first = sys::cudaStreamDestroy(std::exchange(native_, nullptr));
+  for (const sys::cudaEvent_t event : std::exchange(spare_events_, {})) {
+    const sys::Status status = sys::cudaEventDestroy(event);
+    if (first.ok()) first = status;
+  }
+  return first;
+}
+
+}  // namespace belay::detail

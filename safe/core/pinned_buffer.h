@@ -1,0 +1,85 @@
+// Owned, page-locked host memory. Copies to and from it need no scope, never wait and can be
+// captured in a graph, because the host and the device take turns at it.
+//
+//   BELAY_TRY(auto pinned, belay::PinnedBuffer<float>::zeros(context, 1000));
+//   BELAY_TRY(belay::copy(stream, y, pinned));
+//   BELAY_TRY(auto values, pinned.access());  // Waits for the copy.
+//   std::cout << values[0];
+#pragma once
+
+#include <memory>
+#include <source_location>
+
+#include "belay/safe/core/buffer.h"
+#include "belay/safe/core/context.h"
+#include "belay/safe/core/view.h"
+
+namespace belay {
+namespace detail {
+Result<Buffer> allocate_pinned(const Call& call, const Context& context, Index size,
+                               Index element_size);
+Result<std::shared_ptr<void>> hold_for_host(const Call& call, const Buffer& buffer);
+}  // namespace detail
+
+// The host's turn at a PinnedBuffer: a contiguous range that keeps the memory alive. While one
+// exists, copies of the buffer are refused with kBusy.
+template <class T>
+class HostAccess {
+ public:
+  HostAccess(HostAccess&&) noexcept = default;
+  HostAccess& operator=(HostAccess&&) noexcept = default;
+
+  T* data() const { return static_cast<T*>(hold_.get()); }
+  std::size_t size() const { return hold_ ? size_ : 0; }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size(); }
+  T& operator[](std::size_t i) const { return data()[i]; }
+
+ private:
+  template <Storable>
+  friend class PinnedBuffer;
+  HostAccess(std::shared_ptr<void> hold, std::size_t size) : hold_(std::move(hold)), size_(size) {}
+
+  std::shared_ptr<void> hold_;
+  std::size_t size_;
+};
+
+// Destroying it waits for the copies that use it.
+template <Storable T>
+class PinnedBuffer {
+ public:
+  using Here = std::source_location;
+
+  // Empty, as is a buffer that was moved from.
+  PinnedBuffer() = default;
+
+  // Elements whose bytes are all zero. Fails on a negative size, or with kOutOfMemory.
+  static Result<PinnedBuffer> zeros(const Context& context, Index size,
+                                    Here here = Here::current()) {
+    PinnedBuffer pinned;
+    BELAY_TRY(pinned.buffer_,
+              detail::allocate_pinned({"PinnedBuffer", here}, context, size, sizeof(T)));
+    return pinned;
+  }
+
+  // Waits for all enqueued work that uses the buffer. Reports a device fault.
+  Result<HostAccess<T>> access(Here here = Here::current()) { return hold<T>(here); }
+  Result<HostAccess<const T>> access(Here here = Here::current()) const {
+    return hold<const T>(here);
+  }
+
+  Index size() const { return view().size(); }
+  auto view() { return VectorView<T, Memory::kPinned>(buffer_.region(sizeof(T))); }
+  auto view() const { return VectorView<const T, Memory::kPinned>(buffer_.region(sizeof(T))); }
+
+ private:
+  template <class U>
+  Result<HostAccess<U>> hold(Here here) const {
+    BELAY_TRY(auto held, detail::hold_for_host({"access", here}, buffer_));
+    return HostAccess<U>(std::move(held), buffer_.bytes() / sizeof(T));
+  }
+
+  detail::Buffer buffer_;
+};
+
+}  // namespace belay

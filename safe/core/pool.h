@@ -1,0 +1,37 @@
+// A context's device memory: a CUDA memory pool that keeps what is freed, and its accounts.
+// Everything here requires the context's lock.
+#pragma once
+
+#include <vector>
+
+#include "belay/safe/core/context.h"
+#include "belay/safe/core/lane.h"
+
+namespace belay::detail {
+
+class Pool {
+ public:
+  Result<> create(const DeviceInfo& device);
+  Result<> set_limit(Index bytes);
+
+  // Both are ordered on `lane`. Requires bytes > 0.
+  Result<void*> allocate(Index bytes, Lane& lane);
+  Result<> free(void* data, Index bytes, Lane& lane);
+
+  // For memory whose free cannot be ordered now. It goes in destroy().
+  void abandon(void* data, Index bytes);
+
+  Result<PoolStatistics> statistics() const;
+  Result<> trim();
+
+  // Requires that no work is pending. Reports the first failure.
+  Result<> destroy(Lane& lane);
+
+ private:
+  sys::cudaMemPool_t native_ = nullptr;
+  Index capacity_ = 0;
+  PoolStatistics accounts_;
+  std::vector<void*> abandoned_;
+};
+
+}  // namespace belay::detail

@@ -1,0 +1,79 @@
+// A queue of work on a context's GPU. Calls that take a stream enqueue and return at once, unless
+// they hand a value to the host. Work on different streams runs at the same time, except that
+// belay keeps the order of calls that touch the same memory when one of them writes it.
+//
+//   BELAY_TRY(plan.execute(stream, x, y));
+//   stream.on_complete([reply = std::move(reply)](belay::Result<> done) mutable { reply(done); });
+#pragma once
+
+#include <memory>
+#include <source_location>
+#include <utility>
+
+#include "belay/safe/core/event.h"
+#include "belay/safe/core/result.h"
+
+struct CUstream_st;
+
+namespace belay {
+namespace detail {
+class ContextState;
+class Lane;
+struct Internals;
+}  // namespace detail
+
+class Stream {
+ public:
+  using Here = std::source_location;
+
+  Stream(Stream&& other) noexcept = default;
+  Stream& operator=(Stream other) noexcept;
+
+  // Does not wait: work already enqueued still runs, and its callbacks are still delivered.
+  ~Stream();
+
+  // Waits for the work enqueued so far. Reports a device fault in it.
+  Result<> synchronize(Here here = Here::current()) const;
+
+  // A handle that completes with the work enqueued so far.
+  Result<Event> record(const EventOptions& options = {}, Here here = Here::current()) const;
+
+  // Makes later work on this stream start after `event`, which must be of the same context.
+  Result<> wait(const Event& event, Here here = Here::current()) const;
+
+  // Event::on_complete() for the work enqueued so far.
+  template <std::invocable<Result<>> Callback>
+  void on_complete(Callback callback, Here here = Here::current()) const {
+    const Result<Event> done = record({.sleeping = true}, here);
+    if (done) {
+      done->on_complete(std::move(callback), here);
+    } else {
+      callback(Result<>(done.error()));
+    }
+  }
+
+  // The cudaStream_t, valid while this stream and its context live; inside a capture, the one that
+  // is recording. belay does not know what work enqueued through it touches.
+  CUstream_st* native_handle() const;
+
+ private:
+  friend class Context;
+  friend struct detail::Internals;
+
+  Stream(std::shared_ptr<detail::ContextState> context, detail::Lane* lane)
+      : context_(std::move(context)), lane_(lane) {}
+
+  std::shared_ptr<detail::ContextState> context_;
+  detail::Lane* lane_;
+};
+
+// A stream as a function's parameter. Converting to it notes the call site for error messages.
+struct StreamArg {
+  StreamArg(const Stream& stream, std::source_location location = std::source_location::current())
+      : stream(stream), location(location) {}
+
+  const Stream& stream;
+  std::source_location location;
+};
+
+}  // namespace belay
