@@ -1,0 +1,174 @@
+#include "belay/kernels/copy/copy.h"
+
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <utility>
+
+#include "belay/kernels/launch.cuh"
+#include "belay/sys/table.h"
+
+namespace belay::kernels {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr int kMostBlocksY = 65535;
+
+// Every thread loads this many words before it stores any.
+template <class Word>
+constexpr int kDepth = sizeof(Word) == 16 ? 4 : 8;
+
+template <class Word>
+constexpr int kTile = kThreads * kDepth<Word>;
+
+// `planes` groups of `runs` runs of `width` adjacent words. All steps are in words.
+struct Runs {
+  Index width, runs, planes;
+  Index from_run, to_run;
+  Index from_plane, to_plane;
+};
+
+// Threads take consecutive words of the runs laid end to end, so short runs waste no lanes.
+template <class Word>
+__global__ void __launch_bounds__(kThreads)
+    copy_runs(const Word* __restrict__ from, Word* __restrict__ to, Runs shape,
+              std::uint64_t reciprocal) {
+  const Index start = Index{blockIdx.x} * kTile<Word>;
+  const Index first_run = start / shape.width;
+  const Index first_word = start - first_run * shape.width;
+  const auto for_each_word = [&](auto body) {
+#pragma unroll
+    for (int i = 0; i < kDepth<Word>; ++i) {
+      const Index word = first_word + i * kThreads + threadIdx.x;
+      const Index carry =
+          shape.width >= kTile<Word> ? word >= shape.width : Index(word * reciprocal >> 32);
+      if (first_run + carry < shape.runs) body(i, first_run + carry, word - carry * shape.width);
+    }
+  };
+  for (Index plane = blockIdx.y; plane < shape.planes; plane += gridDim.y) {
+    Word held[kDepth<Word>];
+    for_each_word([&](int i, Index run, Index word) {
+      held[i] = from[plane * shape.from_plane + run * shape.from_run + word];
+    });
+    for_each_word([&](int i, Index run, Index word) {
+      to[plane * shape.to_plane + run * shape.to_run + word] = held[i];
+    });
+  }
+}
+
+// Reads along columns' direction and writes along rows' through a tile of 2^col_bits columns, which
+// is as narrow or as flat as the array.
+template <class Word>
+__global__ void __launch_bounds__(kThreads) copy_transposing(CopyArgs args, int col_bits) {
+  __shared__ Word tile[kTile<Word> * 3 / 2];
+  const int tile_cols = 1 << col_bits;
+  const int tile_rows = kTile<Word> >> col_bits;
+  const int row_bits = __ffs(tile_rows) - 1;
+  const Index tiles_across = ceil_div(args.cols, tile_cols);
+  const Index row0 = blockIdx.x / tiles_across * tile_rows;
+  const Index col0 = blockIdx.x % tiles_across * tile_cols;
+  const int rows = min(Index{tile_rows}, args.rows - row0);
+  const int cols = min(Index{tile_cols}, args.cols - col0);
+  const auto* from =
+      static_cast<const Word*>(args.from) + row0 * args.from_row_step + col0 * args.from_col_step;
+  auto* to = static_cast<Word*>(args.to) + row0 * args.to_row_step + col0 * args.to_col_step;
+
+  // The padding spreads a column over the banks, whichever side of the tile is short.
+  const int pitch = tile_cols + max(1, 32 / tile_rows);
+  Word held[kDepth<Word>];
+#pragma unroll
+  for (int i = 0; i < kDepth<Word>; ++i) {
+    const int at = i * kThreads + threadIdx.x, row = at >> col_bits, col = at & (tile_cols - 1);
+    held[i] = row < rows && col < cols ? from[row * args.from_row_step + col * args.from_col_step]
+                                       : Word{};
+  }
+#pragma unroll
+  for (int i = 0; i < kDepth<Word>; ++i) {
+    const int at = i * kThreads + threadIdx.x;
+    tile[(at >> col_bits) * pitch + (at & (tile_cols - 1))] = held[i];
+  }
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < kDepth<Word>; ++i) {
+    const int at = i * kThreads + threadIdx.x, col = at >> row_bits, row = at & (tile_rows - 1);
+    if (row < rows && col < cols) {
+      to[row * args.to_row_step + col * args.to_col_step] = tile[row * pitch + col];
+    }
+  }
+}
+
+// Calls `body` with the widest type whose size divides `bits`.
+template <class Body>
+cudaError_t with_word(std::uint64_t bits, Body body) {
+  if (bits % 16 == 0) return body(uint4{});
+  if (bits % 8 == 0) return body(std::uint64_t{});
+  if (bits % 4 == 0) return body(std::uint32_t{});
+  if (bits % 2 == 0) return body(std::uint16_t{});
+  return body(std::uint8_t{});
+}
+
+std::uint64_t address_bits(const CopyArgs& args) {
+  return reinterpret_cast<std::uintptr_t>(args.from) | reinterpret_cast<std::uintptr_t>(args.to);
+}
+
+// Here `bytes` counts widths and steps in bytes.
+cudaError_t launch_runs(const CopyArgs& args, const Runs& bytes, cudaStream_t stream) {
+  const std::uint64_t bits = address_bits(args) | bytes.width | bytes.from_run | bytes.to_run |
+                             bytes.from_plane | bytes.to_plane;
+  return with_word(bits, [&]<class Word>(Word) {
+    constexpr Index kSize = sizeof(Word);
+    const Runs words{bytes.width / kSize,    bytes.runs,           bytes.planes,
+                     bytes.from_run / kSize, bytes.to_run / kSize, bytes.from_plane / kSize,
+                     bytes.to_plane / kSize};
+    const dim3 blocks(blocks_for(words.width * words.runs, kTile<Word>),
+                      blocks_for(words.planes, 1, kMostBlocksY));
+    return launch(copy_runs<Word>, {blocks, kThreads}, stream, static_cast<const Word*>(args.from),
+                  static_cast<Word*>(args.to), words, ceil_div(Index{1} << 32, words.width));
+  });
+}
+
+cudaError_t launch_transposing(const CopyArgs& args, cudaStream_t stream) {
+  return with_word(args.element_size, [&]<class Word>(Word) {
+    const auto fitted = [](Index extent, Index most) {
+      return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min(extent, most)));
+    };
+    const int tile_cols = fitted(args.cols, kTile<Word> / fitted(args.rows, kTile<Word> / 32));
+    const Index tiles =
+        ceil_div(args.rows, kTile<Word> / tile_cols) * ceil_div(args.cols, tile_cols);
+    return launch(copy_transposing<Word>, {blocks_for(tiles, 1), kThreads}, stream, args,
+                  std::countr_zero<unsigned>(tile_cols));
+  });
+}
+
+cudaError_t launch_copy(const CopyArgs& given, cudaStream_t stream) {
+  // Let rows be the direction in which the destination is denser.
+  CopyArgs a = given;
+  if (a.rows == 1 || (a.cols > 1 && std::abs(a.to_col_step) < std::abs(a.to_row_step))) {
+    std::swap(a.rows, a.cols);
+    std::swap(a.from_row_step, a.from_col_step);
+    std::swap(a.to_row_step, a.to_col_step);
+  }
+  if (a.cols == 1) a.from_col_step = a.to_col_step = 0;
+
+  const Index size = a.element_size;
+  if (a.from_row_step == 1 && a.to_row_step == 1) {
+    return launch_runs(
+        a, {a.rows * size, a.cols, 1, a.from_col_step * size, a.to_col_step * size, 0, 0}, stream);
+  }
+  if (a.cols > 1 && size <= 16 && std::has_single_bit<std::uint64_t>(size) &&
+      address_bits(a) % size == 0) {
+    return launch_transposing(a, stream);
+  }
+  return launch_runs(a,
+                     {size, a.rows, a.cols, a.from_row_step * size, a.to_row_step * size,
+                      a.from_col_step * size, a.to_col_step * size},
+                     stream);
+}
+
+}  // namespace
+
+sys::Status copy(const CopyArgs& args, sys::cudaStream_t stream) {
+  return sys::through_table<&copy, &launch_copy>("copy", args, stream);
+}
+
+}  // namespace belay::kernels

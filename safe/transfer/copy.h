@@ -1,0 +1,97 @@
+// Copies between vectors, or between matrices, of the same shape and element type.
+//
+//   std::vector<float> values = ...;
+//   BELAY_TRY(auto x, belay::to_device(stream, values));
+//   BELAY_TRY(auto table, belay::as_matrix(values, {.rows = 3, .cols = 5, .ld = 7}));
+//   BELAY_TRY(belay::copy(stream, table, a));
+//   BELAY_TRY(std::vector<float> first, belay::to_host(stream, *row(a, 0)));
+//
+// Increments, leading dimensions and orders may differ between the two sides. Padding and gaps in
+// the destination are never written.
+#pragma once
+
+#include <vector>
+
+#include "belay/safe/core/matrix.h"
+#include "belay/safe/core/stream.h"
+#include "belay/safe/core/subview.h"
+#include "belay/safe/core/vector.h"
+
+namespace belay {
+namespace detail {
+
+struct CopySide {
+  template <Viewable X>
+  explicit CopySide(X&& x)
+      : region(region_of(x)), memory(ViewOf<X>::kMemory), rank(ViewOf<X>::kRank) {}
+
+  Region region;
+  Memory memory;
+  int rank;
+};
+
+Result<> copy(StreamArg stream, const CopySide& from, const CopySide& to);
+Result<> copy_between(StreamArg from_stream, const CopySide& from, const Stream& to_stream,
+                      const CopySide& to);
+
+}  // namespace detail
+
+template <class From, class To>
+concept Copyable = Writable<To> && Borrowable<To> && SameElement<From, To> &&
+                   ViewOf<From>::kRank == ViewOf<To>::kRank && (OnDevice<From> || OnDevice<To>);
+
+// The memory's kind decides whether this waits. With plain host memory on either side, it returns
+// when the copy is complete. With device, pinned or lent memory it only enqueues.
+//
+// Fails when the shapes differ, when the sides share an element, or when one has expired or belongs
+// to another context than the stream.
+template <class From, class To>
+  requires Copyable<From, To>
+Result<> copy(StreamArg stream, From&& from, To&& to) {
+  return detail::copy(stream, detail::CopySide(from), detail::CopySide(to));
+}
+
+// Copies device memory from one context to another, each side ordered on its own stream. Does not
+// wait, and cannot be captured.
+template <OnDevice From, OnDevice To>
+  requires Copyable<From, To>
+Result<> copy_between(StreamArg from_stream, From&& from, const Stream& to_stream, To&& to) {
+  return detail::copy_between(from_stream, detail::CopySide(from), to_stream, detail::CopySide(to));
+}
+
+// A new packed device vector with the same elements. Waits as copy() does.
+template <AnyVector From>
+Result<Vector<ElementOf<From>>> to_device(StreamArg stream, From&& from) {
+  BELAY_TRY(auto to, Vector<ElementOf<From>>::unsafe_uninitialized(stream, view_of(from).size()));
+  BELAY_TRY(copy(stream, from, to));
+  return to;
+}
+
+// A new packed device matrix with the same elements and order. Waits as copy() does.
+template <AnyMatrix From>
+Result<Matrix<ElementOf<From>>> to_device(StreamArg stream, From&& from) {
+  const MatrixLayout packed{.rows = from.rows(), .cols = from.cols(), .order = from.order()};
+  BELAY_TRY(auto to, Matrix<ElementOf<From>>::unsafe_uninitialized(stream, packed));
+  BELAY_TRY(copy(stream, from, to));
+  return to;
+}
+
+// Waits, and returns the elements.
+template <DeviceVector From>
+Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from) {
+  std::vector<ElementOf<From>> values(from.size());
+  BELAY_TRY(copy(stream, from, values));
+  return values;
+}
+
+// Waits, and returns the elements packed in the given order.
+template <DeviceMatrix From>
+Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from,
+                                             Order order = Order::kColumnMajor) {
+  std::vector<ElementOf<From>> values(from.rows() * from.cols());
+  BELAY_TRY(auto to, as_matrix(values, {.rows = from.rows(), .cols = from.cols(), .order = order}));
+  BELAY_TRY(copy(stream, from, to));
+  return values;
+}
+
+}  // namespace belay

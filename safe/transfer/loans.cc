@@ -1,0 +1,59 @@
+#include "belay/safe/transfer/loans.h"
+
+#include "belay/safe/core/context_state.h"
+#include "belay/safe/transfer/staging.h"
+
+namespace belay::detail {
+
+Result<Loans> Loans::open(StreamArg stream, const char* name, std::span<Lending> memory) {
+  const Operation op(stream, name);
+  for (std::size_t i = 0; i < memory.size(); ++i) {
+    const Access access{footprint_of(memory[i].region), memory[i].writable};
+    for (std::size_t j = 0; j < i; ++j) {
+      if (access.conflicts_with({footprint_of(memory[j].region), memory[j].writable})) {
+        return op.fail(ErrorCode::kOverlap, "loans ", j, " and ", i,
+                       " share an element and one is writable");
+      }
+    }
+  }
+
+  Loans loans(op);
+  BELAY_TRY(op.enqueue_uncaptured({}, [&](Launch& launch) -> Result<> {
+    BELAY_TRY(loans.staging_, Staging::of(launch));
+    for (auto& [region, writable] : memory) {
+      const Footprint bytes = footprint_of(region);
+      loans.buffers_.emplace_back(std::make_shared<Allocation>(
+          *launch.context(), Memory::kLent, region.lowest(), bytes.end() - bytes.begin));
+      region.stamp = loans.buffers_.back().region().stamp;
+    }
+    return {};
+  }));
+  return loans;
+}
+
+Loans::~Loans() { (void)end(); }
+
+Result<Event> Loans::record_end(StreamArg stream) {
+  const Operation op(stream, call_.name);
+  for (const Buffer& buffer : buffers_) {
+    BELAY_TRY(op.enqueue_uncaptured({writes("the buffer", buffer.region())},
+                                    [](Launch&) { return Result<>(); }));
+  }
+  return stream.stream.record({.sleeping = true}, stream.location);
+}
+
+Result<> Loans::end() {
+  if (process::forked()) return call_.blame(process::forked_error());
+  Result<> outcome;
+  for (const Buffer& buffer : buffers_) {
+    Allocation& loan = *buffer.allocation();
+    const Result<> unpacked = staging_->settle(call_, buffer.region().stamp.slot);
+    const Result<> idle =
+        loan.context->observe(call_, [&] { return loan.await(loan.everything(true)); });
+    if (outcome) outcome = unpacked ? idle : unpacked;
+  }
+  buffers_.clear();
+  return outcome;
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,45 @@
+// Host memory that the gate tracks for a while: what scoped() and hand_over() are built on.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "belay/safe/core/buffer.h"
+#include "belay/safe/core/call.h"
+#include "belay/safe/core/stream.h"
+
+namespace belay::detail {
+
+class Staging;
+
+struct Lending {
+  Region region;
+  bool writable;
+};
+
+class Loans {
+ public:
+  // Stamps each region. Fails during a capture, or if a writable one overlaps another.
+  static Result<Loans> open(StreamArg stream, const char* name, std::span<Lending> memory);
+
+  Loans(Loans&&) noexcept = default;
+
+  // Ends the loans, if that has not been done.
+  ~Loans();
+
+  // An event after everything enqueued on `stream` and every use of the loans, on any stream.
+  Result<Event> record_end(StreamArg stream);
+
+  // Expires the views and waits until the memory is the host's again, whatever it returns.
+  Result<> end();
+
+ private:
+  explicit Loans(const Call& call) : call_(call) {}
+
+  Call call_;
+  std::shared_ptr<Staging> staging_;
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace belay::detail

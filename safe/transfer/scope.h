@@ -1,0 +1,91 @@
+// Asynchronous copies of ordinary host memory. The memory is lent at the scope's door, so it
+// outlives every copy inside.
+//
+//   BELAY_TRY(belay::scoped(stream, belay::lend(input), belay::lend(output),
+//                           [&](auto in, auto out) -> belay::Result<> {
+//                             BELAY_TRY(copy(stream, in, x));
+//                             BELAY_TRY(plan.execute(stream, x, y));
+//                             return copy(stream, y, out);
+//                           }));  // Waits here, on every way out.
+//
+// While the scope is open, the host must not resize, free or write lent memory through another
+// name, nor read what is being downloaded. hand_over() rules that out.
+#pragma once
+
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "belay/safe/core/view.h"
+#include "belay/safe/transfer/loans.h"
+
+namespace belay {
+namespace detail {
+
+template <class X, class T = typename ViewOf<X>::element_type>
+using LentViewOf =
+    std::conditional_t<AnyVector<X>, VectorView<T, Memory::kLent>, MatrixView<T, Memory::kLent>>;
+
+template <class View>
+struct Lent : Lending {};
+
+// Waits when it is destroyed, so that an exception leaves no work behind either.
+class Scope {
+ public:
+  Scope(StreamArg stream, Loans loans) : stream_(stream), loans_(std::move(loans)) {}
+  Scope(const Scope&) = delete;
+  ~Scope() {
+    if (open_) (void)close();
+  }
+
+  Result<> close() {
+    open_ = false;
+    const Result<> ended = loans_.end();
+    const Result<> drained = stream_.stream.synchronize(stream_.location);
+    return ended ? drained : ended;
+  }
+
+ private:
+  StreamArg stream_;
+  Loans loans_;
+  bool open_ = true;
+};
+
+template <class Body, class... Views>
+auto run_scope(StreamArg stream, Body& body, const Lent<Views>&... lent)
+    -> std::invoke_result_t<Body&, Views...> {
+  std::array<Lending, sizeof...(Views)> memory{static_cast<const Lending&>(lent)...};
+  BELAY_TRY(Loans loans, Loans::open(stream, "scoped", memory));
+  Scope scope(stream, std::move(loans));
+  auto result =
+      std::apply([&](auto&... stamped) { return body(Views(stamped.region)...); }, memory);
+  if (const Result<> closed = scope.close(); result.ok() && !closed) return closed.error();
+  return result;
+}
+
+}  // namespace detail
+
+// Offers a contiguous host range, or a view of one, to scoped(). Const memory can only be uploaded.
+template <Viewable X>
+  requires(ViewOf<X>::kMemory == Memory::kHost)
+detail::Lent<detail::LentViewOf<X>> lend(X&& memory) {
+  static_assert(Borrowable<X>, "a temporary cannot be lent: name it, or use hand_over()");
+  return {{detail::region_of(memory), Writable<X>}};
+}
+
+// scoped(stream, lend(a), lend(b), ..., body) calls `body` with a view of each loan and returns the
+// Result that it returns. On any stream of the context, copy() of such a view only enqueues; it
+// waits only while the context's staging memory is full, or for an earlier download of the same
+// memory. The views expire with the scope.
+//
+// On return, on an error and on an exception, it waits for `stream` and for every copy of the
+// loans. Fails when a writable loan overlaps another, and during a capture.
+template <class... LoansThenBody>
+auto scoped(StreamArg stream, LoansThenBody&&... arguments) {
+  const std::tuple<LoansThenBody&...> all(arguments...);
+  return [&]<std::size_t... kLoans>(std::index_sequence<kLoans...>) {
+    return detail::run_scope(stream, std::get<sizeof...(kLoans)>(all), std::get<kLoans>(all)...);
+  }(std::make_index_sequence<sizeof...(arguments) - 1>());
+}
+
+}  // namespace belay

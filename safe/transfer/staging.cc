@@ -1,0 +1,163 @@
+#include "belay/safe/transfer/staging.h"
+
+#include <algorithm>
+
+#include "belay/safe/core/context_state.h"
+#include "belay/safe/transfer/direct_copy.h"
+#include "belay/safe/transfer/host_copy.h"
+
+namespace belay::detail {
+namespace {
+
+constexpr Index kFewestChunks = 32;
+constexpr Index kLargestChunk = Index{2} << 20;
+constexpr int kMostChunks = 256;
+
+// The least unpacking that is worth a thread.
+constexpr Index kSharedUnpackBytes = Index{1} << 20;
+
+using State = Staging::Chunk::State;
+
+struct StagingAttachment {
+  static Result<StagingAttachment> create(Launch& launch) {
+    return StagingAttachment{std::make_shared<Staging>(launch.context())};
+  }
+  std::shared_ptr<Staging> staging;  // Loans keep it after the context closes.
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Staging>> Staging::of(Launch& launch) {
+  BELAY_TRY(const auto* attachment, launch.context_attachment<StagingAttachment>());
+  return attachment->staging;
+}
+
+Staging::Staging(std::shared_ptr<ContextState> context)
+    : context_(std::move(context)),
+      chunk_bytes_(std::min(context_->options.staging_bytes / kFewestChunks, kLargestChunk)),
+      most_chunks_(std::min<Index>(context_->options.staging_bytes / chunk_bytes_, kMostChunks)),
+      threads_(std::clamp<int>(std::thread::hardware_concurrency(), 1,
+                               context_->options.staging_threads)) {}
+
+Result<Staging::Chunk*> Staging::take(const Call& call, const Cargo& cargo, int window) {
+  const auto same_stream = [&](const Cargo& other) { return other.stream == cargo.stream; };
+  Lock lock(mutex_);
+  Chunk* chunk = nullptr;
+  while (!chunk) {
+    const bool room = std::ranges::count_if(chunks_, same_stream, &Chunk::cargo) <
+                      std::min(window, most_chunks_ * 3 / 4);
+    const auto idle = std::ranges::find(chunks_, State::kIdle, &Chunk::state);
+    if (room && idle != chunks_.end()) {
+      chunk = &*idle;
+    } else if (room && std::ssize(chunks_) < most_chunks_) {
+      BELAY_TRY(Buffer memory,
+                context_->enter(call, [&] { return allocate_host(*context_, chunk_bytes_); }));
+      chunk = &chunks_.emplace_back(Chunk{std::move(memory)});
+    } else {
+      chunk = oldest_enqueued(same_stream);
+      if (!chunk && room) chunk = oldest_enqueued([](const Cargo&) { return true; });
+      if (chunk) {
+        BELAY_TRY(complete(call, *chunk, lock));
+      } else {
+        changed_.wait(lock);
+      }
+    }
+  }
+  chunk->state = State::kHeld;
+  chunk->cargo = cargo;
+  return chunk;
+}
+
+void Staging::put(Chunk& chunk, bool enqueued) {
+  const Lock lock(mutex_);
+  // Even a failed copy may have started, so the chunk is waited for before its next use.
+  if (!enqueued) chunk.cargo.unpack_to = {};
+  chunk.state = State::kEnqueued;
+  chunk.sequence = ++sequence_;
+  changed_.notify_all();
+}
+
+Result<> Staging::flush(const Call& call, const Region& host) {
+  const Footprint bytes = footprint_of(host);
+  return complete_all(
+      call, [&](const Cargo& cargo) { return overlap(footprint_of(cargo.unpack_to), bytes); },
+      /*wait_for_held=*/true);
+}
+
+Result<> Staging::help(const Call& call, const void* owner) {
+  return complete_all(
+      call, [&](const Cargo& cargo) { return cargo.owner == owner; }, /*wait_for_held=*/false);
+}
+
+Result<> Staging::settle(const Call& call, const void* owner) {
+  const auto owned = [&](const Cargo& cargo) { return cargo.owner == owner; };
+  Lock lock(mutex_);
+  Index to_unpack = 0;
+  for (const Chunk& chunk : chunks_) {
+    if (owned(chunk.cargo)) to_unpack += chunk.cargo.unpack_to.bytes();
+  }
+  lock.unlock();
+
+  Result<> outcome;
+  workers_.share(std::min<Index>(threads_, to_unpack / kSharedUnpackBytes) - 1, [&] {
+    if (const Result<> done = complete_all(call, owned, /*wait_for_held=*/true); !done) {
+      const Lock guard(mutex_);
+      outcome = done;
+    }
+  });
+  if (outcome) return outcome;
+
+  lock.lock();
+  changed_.wait(lock, [&] { return !any_held(owned); });
+  for (Chunk& chunk : chunks_) {
+    if (owned(chunk.cargo)) chunk.cargo = {.stream = chunk.cargo.stream};
+  }
+  return outcome;
+}
+
+Staging::Chunk* Staging::oldest_enqueued(Filter filter) {
+  Chunk* oldest = nullptr;
+  for (Chunk& chunk : chunks_) {
+    if (chunk.state == State::kEnqueued && (!oldest || chunk.sequence < oldest->sequence) &&
+        filter(chunk.cargo)) {
+      oldest = &chunk;
+    }
+  }
+  return oldest;
+}
+
+bool Staging::any_held(Filter filter) const {
+  return std::ranges::any_of(chunks_, [&](const Chunk& chunk) {
+    return chunk.state == State::kHeld && filter(chunk.cargo);
+  });
+}
+
+Result<> Staging::complete(const Call& call, Chunk& chunk, Lock& lock) {
+  chunk.state = State::kHeld;
+  const Region host = chunk.cargo.unpack_to;
+  lock.unlock();
+  Allocation& memory = *chunk.memory.allocation();
+  Result<> done = context_->observe(call, [&] { return memory.await(memory.everything(true)); });
+  if (done && !host.empty()) copy_on_host(packed_like(host, host.order, chunk.memory), host);
+  lock.lock();
+  if (!done) chunk.state = State::kEnqueued;  // Its owner finds out when it settles.
+  changed_.notify_all();
+  return done;
+}
+
+Result<> Staging::complete_all(const Call& call, Filter filter, bool wait_for_held) {
+  Lock lock(mutex_);
+  while (true) {
+    if (Chunk* chunk = oldest_enqueued(filter)) {
+      BELAY_TRY(complete(call, *chunk, lock));
+      chunk->state = State::kIdle;
+      chunk->cargo = {};
+    } else if (wait_for_held && any_held(filter)) {
+      changed_.wait(lock);
+    } else {
+      return {};
+    }
+  }
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,85 @@
+// A context's pinned chunks, through which pageable and strided host memory travels.
+//
+// An upload packs a chunk and enqueues its copy. A download enqueues a copy into a chunk and leaves
+// the unpacking to whoever next needs the chunk or the data. So a copy waits only when the chunks
+// run out, and nothing runs in the background.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "belay/safe/core/gate.h"
+#include "belay/safe/transfer/workers.h"
+
+namespace belay::detail {
+
+class Staging {
+ public:
+  // What a chunk is being used for.
+  struct Cargo {
+    const void* owner = nullptr;  // The blocking copy or the loan.
+    CUstream_st* stream = nullptr;
+    Region unpack_to = {};  // Empty for an upload.
+  };
+
+  struct Chunk {
+    enum class State { kIdle, kHeld, kEnqueued };
+
+    Buffer memory;
+    State state = State::kHeld;
+    Cargo cargo = {};
+    std::uint64_t sequence = 0;
+  };
+
+  // The context's one instance, which costs nothing until a chunk is taken.
+  static Result<std::shared_ptr<Staging>> of(Launch& launch);
+
+  explicit Staging(std::shared_ptr<ContextState> context);
+
+  Index chunk_bytes() const { return chunk_bytes_; }
+  int threads() const { return threads_; }
+  Workers& workers() { return workers_; }
+
+  // A chunk for the caller alone. While the stream has `window` chunks, or none is left, it first
+  // waits for the oldest. No stream gets them all, so a stalled one does not stop the others.
+  Result<Chunk*> take(const Call& call, const Cargo& cargo, int window);
+
+  // Hands a chunk back, with its copy enqueued or failed.
+  void put(Chunk& chunk, bool enqueued);
+
+  // Completes the downloads that will write any of `host`.
+  Result<> flush(const Call& call, const Region& host);
+
+  // Completes those of the owner's chunks that no other thread holds.
+  Result<> help(const Call& call, const void* owner);
+
+  // Completes all of the owner's chunks. Whatever it returns, none touches host memory afterwards.
+  Result<> settle(const Call& call, const void* owner);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  using Filter = FunctionRef<bool(const Cargo&)>;
+
+  Chunk* oldest_enqueued(Filter filter);
+  bool any_held(Filter filter) const;
+
+  // Waits for the chunk's copy and unpacks it, with the lock released. Leaves the chunk held.
+  Result<> complete(const Call& call, Chunk& chunk, Lock& lock);
+  Result<> complete_all(const Call& call, Filter filter, bool wait_for_held);
+
+  const std::shared_ptr<ContextState> context_;
+  const Index chunk_bytes_;
+  const int most_chunks_;
+  const int threads_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Chunk> chunks_;
+  std::uint64_t sequence_ = 0;
+  Workers workers_;
+};
+
+}  // namespace belay::detail
