@@ -1,0 +1,85 @@
+// Faults, exit and fork. Each runs in a process of its own.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <optional>
+
+#include "belay/kernels/copy/copy.h"
+#include "belay/safe/transfer/in_flight.h"
+#include "belay/tests/support/device_test.h"
+
+namespace belay::test {
+namespace {
+
+using testing::ExitedWithCode;
+
+// Ends a child process normally, with the verdict of the assertions made in it.
+[[noreturn]] void exit_with_verdict() { std::exit(testing::Test::HasFailure() ? 1 : 0); }
+
+void lose_the_device() {
+  std::atomic<int> delivered = 0;
+  const FailsWith lost(ErrorCode::kContextLost, "cudaErrorIllegalAddress");
+  {
+    Context context = must(Context::create());
+    const Stream stream = must(context.create_stream());
+    const Stream other = must(context.create_stream());
+    auto x = must(to_device(stream, counting(4)));
+    auto* const nowhere = reinterpret_cast<float*>(0x1000);  // NOLINT(performance-no-int-to-ptr)
+    const kernels::CopyArgs wild{nowhere, x.view().unsafe_data(), 4, 1, 1, 1, 1, 1, sizeof(float)};
+    must(kernels::copy(wild, stream.native_handle()));
+
+    for (int i = 0; i < 3; ++i) {
+      stream.on_complete([&](const Result<>& done) {
+        EXPECT_THAT(done, lost);
+        ++delivered;
+      });
+    }
+    const Result<> first = stream.synchronize();
+    EXPECT_THAT(first, lost);
+    const auto later = to_host(other, x);
+    ASSERT_THAT(later, lost);
+    EXPECT_STREQ(later.error().vendor_status().function(),
+                 first.error().vendor_status().function());
+    EXPECT_THAT(context.create_stream(), lost);
+
+    std::vector<float> request = counting(4);
+    EXPECT_THAT(upload(other, std::move(request), x), lost);
+    EXPECT_EQ(request, counting(4));  // NOLINT(bugprone-use-after-move)
+    EXPECT_THAT(context.close(), lost);
+  }
+  EXPECT_EQ(delivered, 3);
+  EXPECT_THAT(Context::create(), lost);
+}
+
+TEST(FaultDeathTest, EveryLaterCallAndCallbackReportsTheFirstCause) {
+  EXPECT_EXIT((lose_the_device(), exit_with_verdict()), ExitedWithCode(0), "");
+}
+
+void call_from_a_forked_child() {
+  std::optional<Context> context = must(Context::create());
+  const Stream stream = must(context->create_stream());
+  auto x = must(to_device(stream, counting(1 << 20)));  // This starts the copy threads.
+  stream.on_complete([](const Result<>&) {});
+
+  const pid_t child = fork();
+  if (child == 0) {
+    EXPECT_THAT(to_host(stream, x), FailsWith(ErrorCode::kForked, "fork"));
+    EXPECT_THAT(Context::create(), FailsWith(ErrorCode::kForked));
+    x = {};
+    context.reset();
+    return;
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(must(to_host(stream, x)), counting(1 << 20));
+}
+
+TEST(ProcessDeathTest, AForkedChildGetsAnErrorAndExitsCleanly) {
+  EXPECT_EXIT((call_from_a_forked_child(), exit_with_verdict()), ExitedWithCode(0), "");
+}
+
+}  // namespace
+}  // namespace belay::test

@@ -1,0 +1,41 @@
+// A test device, for machines with no GPU. After install(), belay and any sys call run on it.
+//
+//   int main(int argc, char** argv) {
+//     belay::simulator::install();
+//     testing::InitGoogleTest(&argc, argv);
+//     return RUN_ALL_TESTS();
+//   }
+//
+// Its streams run work as late as CUDA's rules allow, so a missing wait gives a wrong result every
+// time. Its memory starts as NaN, has guards at both ends, and faults the device when it is used
+// out of bounds or after its free. It says nothing about the real kernels or about speed.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+struct CUstream_st;
+
+namespace belay::simulator {
+
+struct Options {
+  int devices = 2;
+  std::int64_t memory_bytes = std::int64_t{4} << 30;  // Of each device.
+};
+
+// Puts the simulator in place of CUDA for the rest of the process. Requires that no Context exists.
+void install(const Options& options = {});
+bool installed();
+
+// How many operations the stream has been given and has not yet run.
+std::int64_t pending(CUstream_st* stream);
+
+// What has been created and not destroyed, such as "2 stream, 1 pinned memory". Empty if nothing.
+std::string live_objects();
+std::int64_t pinned_bytes();
+
+// Stops the work that the stream is given next, and blocks waits for it, until release().
+void hold(CUstream_st* stream);
+void release(CUstream_st* stream);
+
+}  // namespace belay::simulator
