@@ -179,9 +179,7 @@ Result<> ContextState::close(const Call& call) {
 }
 
 void ContextState::release() {
-  // A wait that fails is tried once more, since the memory goes next.
   clean_up([&] { return await_all(); });
-  if (has_kept_) clean_up([&] { return await_all(); });
 
   std::unique_lock lock(mutex);
   waiter_left_.wait(lock, [&] { return std::ranges::none_of(lanes, &Lane::waiters); });
@@ -190,6 +188,11 @@ void ContextState::release() {
       BELAY_TRY(const sys::cudaGraph_t unfinished, end_capture(*captures.back()));
       return sys::cudaGraphDestroy(unfinished);
     });
+  }
+  // Other threads may have freed buffers meanwhile, or the first wait may have failed.
+  for (const Lane& lane : lanes) {
+    if (lane.capturing || lane.finished(lane.now())) continue;
+    clean_up([&] { return sys::cudaStreamSynchronize(lane.native()); });
   }
   for (Allocation* allocation : allocations) {
     allocation->expire();
