@@ -59,8 +59,13 @@ Result<> race_transfer(Bench& bench, const Transfer& t) {
   BELAY_TRY(auto memory, to_device(stream, random_floats(bench, storage(t.device))));
   BELAY_TRY(const auto device, as_matrix(memory, t.device));
 
+  std::vector<MatrixView<float, Memory::kHost>> views;
+  for (Host& host : hosts) {
+    BELAY_TRY(views.emplace_back(), as_matrix(host, t.host));
+  }
+
   const auto ours = [&](int i) -> Result<> {
-    BELAY_TRY(const auto host, as_matrix(hosts[i % sets], t.host));
+    const auto& host = views[i % sets];
     const auto send = [&](auto side) {
       return t.upload ? copy(stream, side, device) : copy(stream, device, side);
     };

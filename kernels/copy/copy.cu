@@ -13,13 +13,15 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int kMostBlocksY = 65535;
+constexpr int kSectorBytes = 32;
 
 // Every thread loads this many words before it stores any.
 template <class Word>
-constexpr int kDepth = sizeof(Word) == 16 ? 4 : 8;
+constexpr int kDepth = sizeof(Word) >= 8 ? 4 : 8;
 
+// The words that one block moves.
 template <class Word>
-constexpr int kTile = kThreads * kDepth<Word>;
+constexpr int kSpan = kThreads * kDepth<Word>;
 
 // `planes` groups of `runs` runs of `width` adjacent words. All steps are in words.
 struct Runs {
@@ -28,35 +30,47 @@ struct Runs {
   Index from_plane, to_plane;
 };
 
-// Threads take consecutive words of the runs laid end to end, so short runs waste no lanes.
+// Threads take consecutive words of the runs laid end to end, so short runs waste no lanes. Index
+// arithmetic would otherwise be the limit, so within a block it is 32-bit and divides by
+// multiplying: `period` is the width, or a block's span if that is less, and `reciprocal` is 2^31
+// over it.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    copy_runs(const Word* __restrict__ from, Word* __restrict__ to, Runs shape,
-              std::uint64_t reciprocal) {
-  const Index start = Index{blockIdx.x} * kTile<Word>;
-  const Index first_run = start / shape.width;
-  const Index first_word = start - first_run * shape.width;
-  const auto for_each_word = [&](auto body) {
+    copy_runs(const Word* __restrict__ from, Word* __restrict__ to, Runs shape, unsigned period,
+              unsigned reciprocal, bool ragged) {
+  const Index start = Index{blockIdx.x} * kSpan<Word>;
+  const Index run = start / shape.width;
+  const Index word = start - run * shape.width;
+  const unsigned count = min(Index{kSpan<Word>}, shape.width * shape.runs - start);
+  const unsigned phase = max(Index{0}, period - (shape.width - word));
+  from += blockIdx.y * shape.from_plane + run * shape.from_run + word + threadIdx.x;
+  to += blockIdx.y * shape.to_plane + run * shape.to_run + word + threadIdx.x;
+
+  Word held[kDepth<Word>];
+  Word* targets[kDepth<Word>];
 #pragma unroll
-    for (int i = 0; i < kDepth<Word>; ++i) {
-      const Index word = first_word + i * kThreads + threadIdx.x;
-      const Index carry =
-          shape.width >= kTile<Word> ? word >= shape.width : Index(word * reciprocal >> 32);
-      if (first_run + carry < shape.runs) body(i, first_run + carry, word - carry * shape.width);
-    }
-  };
-  for (Index plane = blockIdx.y; plane < shape.planes; plane += gridDim.y) {
-    Word held[kDepth<Word>];
-    for_each_word([&](int i, Index run, Index word) {
-      held[i] = from[plane * shape.from_plane + run * shape.from_run + word];
-    });
-    for_each_word([&](int i, Index run, Index word) {
-      to[plane * shape.to_plane + run * shape.to_run + word] = held[i];
-    });
+  for (unsigned i = 0; i < kDepth<Word>; ++i) {
+    const unsigned at = i * kThreads + threadIdx.x;
+    const unsigned gaps = __umulhi(2 * (at + phase), reciprocal);
+    targets[i] = to + gaps * (shape.to_run - shape.width) + i * kThreads;
+    if (at < count) held[i] = from[gaps * (shape.from_run - shape.width) + i * kThreads];
+    // Writing part of a sector needs the rest of it, so that read may as well start now.
+    const bool at_an_end = at + phase - gaps * period - 1 >= period - 2 || period == 1;
+    if (ragged && at_an_end && at < count) asm("prefetch.global.L2 [%0];" ::"l"(targets[i]));
+  }
+#pragma unroll
+  for (unsigned i = 0; i < kDepth<Word>; ++i) {
+    if (i * kThreads + threadIdx.x < count) *targets[i] = held[i];
   }
 }
 
-// Reads along columns' direction and writes along rows' through a tile of 2^col_bits columns, which
+template <class Word>
+constexpr int kTileDepth = sizeof(Word) == 16 ? 4 : 8;
+
+template <class Word>
+constexpr int kTile = kThreads * kTileDepth<Word>;
+
+// Reads across the rows and writes down the columns through a tile of 2^col_bits columns, which
 // is as narrow or as flat as the array.
 template <class Word>
 __global__ void __launch_bounds__(kThreads) copy_transposing(CopyArgs args, int col_bits) {
@@ -75,21 +89,21 @@ __global__ void __launch_bounds__(kThreads) copy_transposing(CopyArgs args, int 
 
   // The padding spreads a column over the banks, whichever side of the tile is short.
   const int pitch = tile_cols + max(1, 32 / tile_rows);
-  Word held[kDepth<Word>];
+  Word held[kTileDepth<Word>];
 #pragma unroll
-  for (int i = 0; i < kDepth<Word>; ++i) {
+  for (int i = 0; i < kTileDepth<Word>; ++i) {
     const int at = i * kThreads + threadIdx.x, row = at >> col_bits, col = at & (tile_cols - 1);
     held[i] = row < rows && col < cols ? from[row * args.from_row_step + col * args.from_col_step]
                                        : Word{};
   }
 #pragma unroll
-  for (int i = 0; i < kDepth<Word>; ++i) {
+  for (int i = 0; i < kTileDepth<Word>; ++i) {
     const int at = i * kThreads + threadIdx.x;
     tile[(at >> col_bits) * pitch + (at & (tile_cols - 1))] = held[i];
   }
   __syncthreads();
 #pragma unroll
-  for (int i = 0; i < kDepth<Word>; ++i) {
+  for (int i = 0; i < kTileDepth<Word>; ++i) {
     const int at = i * kThreads + threadIdx.x, col = at >> row_bits, row = at & (tile_rows - 1);
     if (row < rows && col < cols) {
       to[row * args.to_row_step + col * args.to_col_step] = tile[row * pitch + col];
@@ -115,15 +129,25 @@ std::uint64_t address_bits(const CopyArgs& args) {
 cudaError_t launch_runs(const CopyArgs& args, const Runs& bytes, cudaStream_t stream) {
   const std::uint64_t bits = address_bits(args) | bytes.width | bytes.from_run | bytes.to_run |
                              bytes.from_plane | bytes.to_plane;
+  const bool ragged =
+      std::abs(bytes.to_run) != bytes.width &&
+      (reinterpret_cast<std::uintptr_t>(args.to) | bytes.width | bytes.to_run) % kSectorBytes != 0;
   return with_word(bits, [&]<class Word>(Word) {
     constexpr Index kSize = sizeof(Word);
     const Runs words{bytes.width / kSize,    bytes.runs,           bytes.planes,
                      bytes.from_run / kSize, bytes.to_run / kSize, bytes.from_plane / kSize,
                      bytes.to_plane / kSize};
-    const dim3 blocks(blocks_for(words.width * words.runs, kTile<Word>),
-                      blocks_for(words.planes, 1, kMostBlocksY));
-    return launch(copy_runs<Word>, {blocks, kThreads}, stream, static_cast<const Word*>(args.from),
-                  static_cast<Word*>(args.to), words, ceil_div(Index{1} << 32, words.width));
+    const unsigned period = std::min<Index>(words.width, kSpan<Word>);
+    cudaError_t status = cudaSuccess;
+    for (Index plane = 0; plane < words.planes && status == cudaSuccess; plane += kMostBlocksY) {
+      const dim3 blocks(blocks_for(words.width * words.runs, kSpan<Word>),
+                        blocks_for(words.planes - plane, 1, kMostBlocksY));
+      status = launch(copy_runs<Word>, {blocks, kThreads}, stream,
+                      static_cast<const Word*>(args.from) + plane * words.from_plane,
+                      static_cast<Word*>(args.to) + plane * words.to_plane, words, period,
+                      ceil_div(1u << 31, period), ragged);
+    }
+    return status;
   });
 }
 
@@ -140,14 +164,17 @@ cudaError_t launch_transposing(const CopyArgs& args, cudaStream_t stream) {
   });
 }
 
+void transpose(CopyArgs& a) {
+  std::swap(a.rows, a.cols);
+  std::swap(a.from_row_step, a.from_col_step);
+  std::swap(a.to_row_step, a.to_col_step);
+}
+
 cudaError_t launch_copy(const CopyArgs& given, cudaStream_t stream) {
   // Let rows be the direction in which the destination is denser.
   CopyArgs a = given;
-  if (a.rows == 1 || (a.cols > 1 && std::abs(a.to_col_step) < std::abs(a.to_row_step))) {
-    std::swap(a.rows, a.cols);
-    std::swap(a.from_row_step, a.from_col_step);
-    std::swap(a.to_row_step, a.to_col_step);
-  }
+  if (a.rows == 1 || (a.cols > 1 && std::abs(a.to_col_step) < std::abs(a.to_row_step)))
+    transpose(a);
   if (a.cols == 1) a.from_col_step = a.to_col_step = 0;
 
   const Index size = a.element_size;
@@ -159,6 +186,7 @@ cudaError_t launch_copy(const CopyArgs& given, cudaStream_t stream) {
       address_bits(a) % size == 0) {
     return launch_transposing(a, stream);
   }
+  if (a.cols > a.rows) transpose(a);  // Blocks are filled from the rows.
   return launch_runs(a,
                      {size, a.rows, a.cols, a.from_row_step * size, a.to_row_step * size,
                       a.from_col_step * size, a.to_col_step * size},

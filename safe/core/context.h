@@ -28,7 +28,7 @@ struct ContextOptions {
   // The most pinned memory that copies of pageable memory may take, in bytes. At least 4096.
   Index staging_bytes = Index{64} << 20;
   // The most threads, the caller's included, that share one large copy. At least 1.
-  int staging_threads = 8;
+  int staging_threads = 12;
 };
 
 struct DeviceInfo {

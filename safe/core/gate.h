@@ -159,7 +159,7 @@ class Operation : public Call {
     return value;
   }
 
-  // Waits until the host may read or write pinned or lent memory as the operand says.
+  // Waits for the enqueued work that conflicts with the operand.
   Result<> await(const Operand& operand) const;
 
   // Device memory that later operations must declare. Fails with kOutOfMemory.

@@ -33,15 +33,15 @@ Stream::~Stream() {
 
 Result<> Stream::synchronize(Here here) const {
   const Call call{"synchronize", here};
-  // The wait comes first, so that it happens even when an earlier error is due.
-  if (context_) {
-    BELAY_TRY(context_->observe(call, [&]() -> Result<> {
-      if (context_->released()) return {};
-      BELAY_TRY(context_->refuse_if_captured(*lane_));
-      return context_->await(*lane_, lane_->advance());
-    }));
-  }
-  return enter(*this, call, [](ContextState&) { return Result<>(); });
+  const auto report_earlier_error = [&] {
+    return enter(*this, call, [](auto&) { return Result<>(); });
+  };
+  if (!context_) return report_earlier_error();
+  return context_->observe(call, [&]() -> Result<> {
+    BELAY_TRY(context_->refuse_if_captured(*lane_));
+    if (!context_->released()) BELAY_TRY(context_->await(*lane_, lane_->advance()));
+    return report_earlier_error();
+  });
 }
 
 Result<Event> Stream::record(const EventOptions& options, Here here) const {

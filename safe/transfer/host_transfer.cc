@@ -1,9 +1,8 @@
 #include "belay/safe/transfer/host_transfer.h"
 
 #include <algorithm>
-#include <atomic>
+#include <cmath>
 #include <limits>
-#include <mutex>
 
 #include "belay/safe/transfer/direct_copy.h"
 #include "belay/safe/transfer/host_copy.h"
@@ -13,20 +12,27 @@
 namespace belay::detail {
 namespace {
 
-// The driver puts an upload this small into its command stream, without waiting for anything.
-constexpr Index kInlineUploadBytes = Index{64} << 10;
+// The driver stages an upload this small itself, faster and without waiting for the stream.
+constexpr Index kInlineUploadBytes = Index{256} << 10;
 
-// Smaller tiles cost more in calls than they gain in overlap.
-constexpr Index kSmallestTile = Index{256} << 10;
+// Staging less than this takes no longer than asking whether the host's memory is pinned.
+constexpr Index kTinyBytes = Index{4} << 10;
 
-Index ceil_div(Index count, Index step) { return (count + step - 1) / step; }
+// The first and last tiles overlap with nothing, and each tile costs as long as moving this many
+// bytes takes. The sum is least for tiles of the geometric mean of this and the whole.
+constexpr Index kTileCostBytes = Index{256} << 10;
+
+// Chunks enough to keep the link busy, for a copy that will wait anyway.
+constexpr int kBlockingWindow = 8;
+
+using Then = Operation::Then;
 
 // Carries the region's stamp, so the gate checks it, but covers no memory.
 Region stamp_only(const Region& region) { return {.stamp = region.stamp}; }
 
 // Declares and enqueues a copy between the device and `near`, which is the host's side or a chunk.
 Result<> enqueue(const Operation& op, const HostTransfer& whole, const Region& near,
-                 const Region& device, const Region& host_claim, Operation::Then then) {
+                 const Region& device, const Region& host_claim, Then then) {
   const bool up = whole.upload;
   return op.enqueue_uncaptured(
       {{up ? "from" : "to", host_claim, !up},
@@ -38,102 +44,68 @@ Result<> enqueue(const Operation& op, const HostTransfer& whole, const Region& n
       then);
 }
 
-// Cuts a transfer into tiles that are whole lines of the host's side, or parts of one line. The CPU
-// then only ever reads and writes the host in sequence; the device deals with its own strides and
-// with any change of order.
-class Pipeline {
- public:
-  Pipeline(const Operation& op, const HostTransfer& transfer, Staging& staging)
-      : op_(op),
-        whole_(transfer),
-        staging_(staging),
-        host_(transfer.host),
-        device_(transfer.device) {
-    if (same_run(host_, device_)) {
-      host_ = host_.line(0, 0, host_.size(), 1);
-      device_ = device_.line(0, 0, device_.size(), 1);
-    } else if (!host_.row_major()) {
-      host_ = host_.transposed();
-      device_ = device_.transposed();
-    }
-    const Index wanted = std::max(host_.bytes() / (4 * staging.threads()), kSmallestTile);
-    const Index elements =
-        std::max<Index>(std::min(wanted, staging.chunk_bytes()) / host_.element_size, 1);
-    tile_cols_ = std::min(host_.cols, elements);
-    tile_rows_ = elements / tile_cols_;
-    across_ = ceil_div(host_.cols, tile_cols_);
-    tiles_ = across_ * ceil_div(host_.rows, tile_rows_);
-    threads_ = std::clamp<Index>(tiles_ / 2, 1, staging.threads());
+// Tiles follow the host's order, so the CPU only ever goes through memory in sequence. The device
+// deals with its own strides and with any change of order.
+Result<> enqueue_tiles(const Operation& op, const HostTransfer& whole, Staging& staging,
+                       const void* owner) {
+  Region host = whole.host, device = whole.device;
+  if (same_run(host, device)) {
+    host = host.line(0, 0, host.size(), 1);
+    device = device.line(0, 0, device.size(), 1);
+  } else if (!host.row_major()) {
+    host = host.transposed();
+    device = device.transposed();
   }
+  const auto balanced = static_cast<Index>(std::sqrt(double(host.bytes()) * kTileCostBytes));
+  const Tiling tiles(host, std::min(std::max(balanced, 2 * kTileCostBytes), staging.chunk_bytes()) /
+                               host.element_size);
+  const int window = whole.blocking ? kBlockingWindow : std::numeric_limits<int>::max();
+  const sys::cudaStream_t stream = op.stream().stream.native_handle();
 
-  Result<> run() {
-    staging_.workers().share(threads_ - 1, [this] {
-      if (const Result<> done = work(); !done) {
-        next_ = tiles_;
-        std::call_once(failed_, [&] { outcome_ = done; });
-      }
-    });
-    if (!whole_.blocking) return outcome_;
-    const Result<> settled = staging_.settle(op_, owner());
-    return outcome_ ? settled : outcome_;
+  for (Index i = 0; i < tiles.count(); ++i) {
+    const Region part = host.block(tiles[i]);
+    BELAY_TRY(Staging::Chunk * chunk,
+              staging.take(op, {owner, stream, whole.upload ? Region{} : part}, window));
+    if (whole.upload) pack(staging.workers(), part, chunk->memory.data());
+    // Nothing waits for an upload's chunk until the window is full.
+    const bool awaited = tiles.count() > (whole.upload ? kBlockingWindow : 1);
+    const Result<> sent = enqueue(
+        op, whole, packed_like(part, part.order, chunk->memory), device.block(tiles[i]),
+        whole.upload ? stamp_only(part) : whole.host, awaited ? Then::kMark : Then::kReturn);
+    staging.put(*chunk, sent.ok());
+    BELAY_TRY(sent);
   }
+  return {};
+}
 
- private:
-  const void* owner() const {
-    return whole_.blocking ? static_cast<const void*>(this) : whole_.host.stamp.slot;
-  }
+Result<> run_staged(const Operation& op, const HostTransfer& whole, Staging& staging) {
+  if (!whole.blocking) return enqueue_tiles(op, whole, staging, whole.host.stamp.slot);
+  Result<> sent = enqueue_tiles(op, whole, staging, &whole);
+  if (sent && whole.upload) sent = op.await(reads("to", whole.device));
+  const Result<> settled = staging.settle(op, &whole);
+  return sent ? settled : sent;
+}
 
-  Result<> work() {
-    for (Index tile = next_++; tile < tiles_; tile = next_++) BELAY_TRY(send(tile));
-    return whole_.blocking ? staging_.help(op_, owner()) : Result<>();
-  }
+bool is_inline_upload(const HostTransfer& transfer) {
+  return transfer.upload && transfer.host.bytes() <= kInlineUploadBytes &&
+         same_run(transfer.host, transfer.device);
+}
 
-  Result<> send(Index tile) {
-    const Index row = tile / across_ * tile_rows_;
-    const Index col = tile % across_ * tile_cols_;
-    const Block part{row, col, std::min(tile_rows_, host_.rows - row),
-                     std::min(tile_cols_, host_.cols - col)};
-    const Region host = host_.block(part);
-
-    // A copy that will wait anyway keeps to a few chunks, which stay in the cache.
-    const int window = whole_.blocking ? 2 * threads_ + 1 : std::numeric_limits<int>::max();
-    const Staging::Cargo cargo{owner(), op_.stream().stream.native_handle(),
-                               whole_.upload ? Region{} : host};
-    BELAY_TRY(Staging::Chunk * chunk, staging_.take(op_, cargo, window));
-    const Region packed = packed_like(host, host.order, chunk->memory);
-    if (whole_.upload) copy_on_host(host, packed);
-
-    using Then = Operation::Then;
-    Result<> sent = enqueue(op_, whole_, packed, device_.block(part),
-                            whole_.upload ? stamp_only(host) : whole_.host,
-                            whole_.blocking && tiles_ == 1 ? Then::kReturn : Then::kMark);
-    staging_.put(*chunk, sent.ok());
-    return sent;
-  }
-
-  const Operation& op_;
-  const HostTransfer& whole_;
-  Staging& staging_;
-  Region host_;
-  Region device_;
-  Index tile_rows_, tile_cols_, across_, tiles_;
-  int threads_;
-  std::atomic<Index> next_ = 0;
-  std::once_flag failed_;
-  Result<> outcome_;
-};
+Result<> run_direct(const Operation& op, const HostTransfer& transfer) {
+  return enqueue(op, transfer, transfer.host, transfer.device, transfer.host,
+                 transfer.blocking && !transfer.host.empty() ? Then::kWait : Then::kReturn);
+}
 
 // Whether one vendor call does the job best, and without waiting.
 Result<bool> goes_direct(const Operation& op, const HostTransfer& transfer) {
-  if (transfer.host.empty()) return true;
-  const bool one_run = same_run(transfer.host, transfer.device);
-  if (one_run && transfer.upload && transfer.host.bytes() <= kInlineUploadBytes) return true;
+  if (transfer.host.empty() || is_inline_upload(transfer)) return true;
+  if (transfer.host.bytes() <= kTinyBytes) return false;
   sys::cudaPointerAttributes attributes{};
   BELAY_TRY(sys::cudaPointerGetAttributes(&attributes, transfer.host.data));
   if (attributes.type == sys::cudaMemoryTypeDevice) {
     return op.refuse(transfer.upload ? "from" : "to", " is a host range over device memory");
   }
-  return one_run && attributes.type == sys::cudaMemoryTypeHost;
+  return same_run(transfer.host, transfer.device) && attributes.type == sys::cudaMemoryTypeHost;
 }
 
 // For elements larger than a chunk: each is a transfer of bytes.
@@ -153,6 +125,8 @@ Result<> run_by_element(const Operation& op, const HostTransfer& transfer) {
 }  // namespace
 
 Result<> run(const Operation& op, const HostTransfer& transfer) {
+  if (is_inline_upload(transfer) && !Staging::any_downloads()) return run_direct(op, transfer);
+
   const char* const host_name = transfer.upload ? "from" : "to";
   std::shared_ptr<Staging> staging;
   bool direct = false;
@@ -166,14 +140,10 @@ Result<> run(const Operation& op, const HostTransfer& transfer) {
                             }));
   BELAY_TRY(staging->flush(op, transfer.host));
 
-  if (direct) {
-    using Then = Operation::Then;
-    return enqueue(op, transfer, transfer.host, transfer.device, transfer.host,
-                   transfer.blocking && !transfer.host.empty() ? Then::kWait : Then::kReturn);
-  }
+  if (direct) return run_direct(op, transfer);
   if (transfer.host.element_size > staging->chunk_bytes()) return run_by_element(op, transfer);
   if (transfer.upload) BELAY_TRY(op.await(reads(host_name, transfer.host)));
-  return Pipeline(op, transfer, *staging).run();
+  return run_staged(op, transfer, *staging);
 }
 
 }  // namespace belay::detail

@@ -36,24 +36,39 @@ Loans::~Loans() { (void)end(); }
 Result<Event> Loans::record_end(StreamArg stream) {
   const Operation op(stream, call_.name);
   for (const Buffer& buffer : buffers_) {
-    BELAY_TRY(op.enqueue_uncaptured({writes("the buffer", buffer.region())},
-                                    [](Launch&) { return Result<>(); }));
+    BELAY_TRY(op.enqueue_uncaptured(
+        {writes("the buffer", buffer.region())}, [](Launch&) { return Result<>(); },
+        Operation::Then::kMark));
   }
   return stream.stream.record({.sleeping = true}, stream.location);
 }
 
+Result<> Loans::catch_up() {
+  if (process::forked() || !Staging::any_downloads()) return {};
+  for (const Buffer& buffer : buffers_) {
+    BELAY_TRY(staging_->catch_up(call_, buffer.region().stamp.slot));
+  }
+  return {};
+}
+
 Result<> Loans::end() {
   if (process::forked()) return call_.blame(process::forked_error());
+  if (buffers_.empty()) return {};
   Result<> outcome;
   for (const Buffer& buffer : buffers_) {
-    Allocation& loan = *buffer.allocation();
     const Result<> unpacked = staging_->settle(call_, buffer.region().stamp.slot);
-    const Result<> idle =
-        loan.context->observe(call_, [&] { return loan.await(loan.everything(true)); });
-    if (outcome) outcome = unpacked ? idle : unpacked;
+    if (outcome) outcome = unpacked;
   }
-  buffers_.clear();
-  return outcome;
+  const std::shared_ptr<ContextState> context = buffers_.front().allocation()->context;
+  const Result<> idle = context->observe(call_, [&]() -> Result<> {
+    for (; !buffers_.empty(); buffers_.pop_back()) {
+      Allocation& loan = *buffers_.back().allocation();
+      BELAY_TRY(loan.await(loan.everything(true)));
+    }
+    return {};
+  });
+  buffers_.clear();  // After a failed wait, this waits again.
+  return outcome ? idle : outcome;
 }
 
 }  // namespace belay::detail

@@ -40,9 +40,10 @@ class Scope {
 
   Result<> close() {
     open_ = false;
-    const Result<> ended = loans_.end();
+    const Result<> unpacked = loans_.catch_up();
     const Result<> drained = stream_.stream.synchronize(stream_.location);
-    return ended ? drained : ended;
+    const Result<> ended = loans_.end();
+    return !unpacked ? unpacked : !drained ? drained : ended;
   }
 
  private:

@@ -3,18 +3,14 @@
 #include <algorithm>
 
 #include "belay/safe/core/context_state.h"
-#include "belay/safe/transfer/direct_copy.h"
 #include "belay/safe/transfer/host_copy.h"
 
 namespace belay::detail {
 namespace {
 
-constexpr Index kFewestChunks = 32;
-constexpr Index kLargestChunk = Index{2} << 20;
+constexpr Index kFewestChunks = 16;
+constexpr Index kLargestChunk = Index{4} << 20;
 constexpr int kMostChunks = 256;
-
-// The least unpacking that is worth a thread.
-constexpr Index kSharedUnpackBytes = Index{1} << 20;
 
 using State = Staging::Chunk::State;
 
@@ -36,8 +32,14 @@ Staging::Staging(std::shared_ptr<ContextState> context)
     : context_(std::move(context)),
       chunk_bytes_(std::min(context_->options.staging_bytes / kFewestChunks, kLargestChunk)),
       most_chunks_(std::min<Index>(context_->options.staging_bytes / chunk_bytes_, kMostChunks)),
-      threads_(std::clamp<int>(std::thread::hardware_concurrency(), 1,
-                               context_->options.staging_threads)) {}
+      workers_(std::clamp<int>(std::thread::hardware_concurrency(), 1,
+                               context_->options.staging_threads) -
+               1) {}
+
+void Staging::load(Chunk& chunk, const Cargo& cargo) {
+  downloads_ += int{chunk.cargo.unpack_to.empty()} - int{cargo.unpack_to.empty()};
+  chunk.cargo = cargo;
+}
 
 Result<Staging::Chunk*> Staging::take(const Call& call, const Cargo& cargo, int window) {
   const auto same_stream = [&](const Cargo& other) { return other.stream == cargo.stream; };
@@ -64,53 +66,42 @@ Result<Staging::Chunk*> Staging::take(const Call& call, const Cargo& cargo, int 
     }
   }
   chunk->state = State::kHeld;
-  chunk->cargo = cargo;
+  load(*chunk, cargo);
   return chunk;
 }
 
 void Staging::put(Chunk& chunk, bool enqueued) {
   const Lock lock(mutex_);
   // Even a failed copy may have started, so the chunk is waited for before its next use.
-  if (!enqueued) chunk.cargo.unpack_to = {};
+  if (!enqueued) load(chunk, {chunk.cargo.owner, chunk.cargo.stream});
   chunk.state = State::kEnqueued;
   chunk.sequence = ++sequence_;
   changed_.notify_all();
 }
 
 Result<> Staging::flush(const Call& call, const Region& host) {
+  if (!any_downloads()) return {};
   const Footprint bytes = footprint_of(host);
   return complete_all(
-      call, [&](const Cargo& cargo) { return overlap(footprint_of(cargo.unpack_to), bytes); },
-      /*wait_for_held=*/true);
+      call, [&](const Cargo& cargo) { return overlap(footprint_of(cargo.unpack_to), bytes); });
 }
 
-Result<> Staging::help(const Call& call, const void* owner) {
-  return complete_all(
-      call, [&](const Cargo& cargo) { return cargo.owner == owner; }, /*wait_for_held=*/false);
+Result<> Staging::catch_up(const Call& call, const void* owner) {
+  const auto owned = [&](const Cargo& cargo) { return cargo.owner == owner; };
+  return complete_all(call, [&](const Cargo& cargo) {
+    return owned(cargo) && std::ranges::count_if(chunks_, owned, &Chunk::cargo) > 1;
+  });
 }
 
 Result<> Staging::settle(const Call& call, const void* owner) {
   const auto owned = [&](const Cargo& cargo) { return cargo.owner == owner; };
-  Lock lock(mutex_);
-  Index to_unpack = 0;
-  for (const Chunk& chunk : chunks_) {
-    if (owned(chunk.cargo)) to_unpack += chunk.cargo.unpack_to.bytes();
-  }
-  lock.unlock();
-
-  Result<> outcome;
-  workers_.share(std::min<Index>(threads_, to_unpack / kSharedUnpackBytes) - 1, [&] {
-    if (const Result<> done = complete_all(call, owned, /*wait_for_held=*/true); !done) {
-      const Lock guard(mutex_);
-      outcome = done;
-    }
-  });
+  Result<> outcome = complete_all(call, owned);
   if (outcome) return outcome;
 
-  lock.lock();
+  Lock lock(mutex_);
   changed_.wait(lock, [&] { return !any_held(owned); });
   for (Chunk& chunk : chunks_) {
-    if (owned(chunk.cargo)) chunk.cargo = {.stream = chunk.cargo.stream};
+    if (owned(chunk.cargo)) load(chunk, {.stream = chunk.cargo.stream});
   }
   return outcome;
 }
@@ -138,21 +129,21 @@ Result<> Staging::complete(const Call& call, Chunk& chunk, Lock& lock) {
   lock.unlock();
   Allocation& memory = *chunk.memory.allocation();
   Result<> done = context_->observe(call, [&] { return memory.await(memory.everything(true)); });
-  if (done && !host.empty()) copy_on_host(packed_like(host, host.order, chunk.memory), host);
+  if (done && !host.empty()) unpack(workers_, chunk.memory.data(), host);
   lock.lock();
   if (!done) chunk.state = State::kEnqueued;  // Its owner finds out when it settles.
   changed_.notify_all();
   return done;
 }
 
-Result<> Staging::complete_all(const Call& call, Filter filter, bool wait_for_held) {
+Result<> Staging::complete_all(const Call& call, Filter filter) {
   Lock lock(mutex_);
   while (true) {
     if (Chunk* chunk = oldest_enqueued(filter)) {
       BELAY_TRY(complete(call, *chunk, lock));
       chunk->state = State::kIdle;
-      chunk->cargo = {};
-    } else if (wait_for_held && any_held(filter)) {
+      load(*chunk, {});
+    } else if (any_held(filter)) {
       changed_.wait(lock);
     } else {
       return {};

@@ -5,6 +5,7 @@
 // run out, and nothing runs in the background.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -40,7 +41,6 @@ class Staging {
   explicit Staging(std::shared_ptr<ContextState> context);
 
   Index chunk_bytes() const { return chunk_bytes_; }
-  int threads() const { return threads_; }
   Workers& workers() { return workers_; }
 
   // A chunk for the caller alone. While the stream has `window` chunks, or none is left, it first
@@ -50,11 +50,14 @@ class Staging {
   // Hands a chunk back, with its copy enqueued or failed.
   void put(Chunk& chunk, bool enqueued);
 
+  // False if no context has a download that is yet to be unpacked, so that flush() is needless.
+  static bool any_downloads() { return downloads_ > 0; }
+
   // Completes the downloads that will write any of `host`.
   Result<> flush(const Call& call, const Region& host);
 
-  // Completes those of the owner's chunks that no other thread holds.
-  Result<> help(const Call& call, const void* owner);
+  // Completes all of the owner's chunks but the newest.
+  Result<> catch_up(const Call& call, const void* owner);
 
   // Completes all of the owner's chunks. Whatever it returns, none touches host memory afterwards.
   Result<> settle(const Call& call, const void* owner);
@@ -68,12 +71,15 @@ class Staging {
 
   // Waits for the chunk's copy and unpacks it, with the lock released. Leaves the chunk held.
   Result<> complete(const Call& call, Chunk& chunk, Lock& lock);
-  Result<> complete_all(const Call& call, Filter filter, bool wait_for_held);
+  Result<> complete_all(const Call& call, Filter filter);
+
+  void load(Chunk& chunk, const Cargo& cargo);
+
+  static inline std::atomic<int> downloads_ = 0;
 
   const std::shared_ptr<ContextState> context_;
   const Index chunk_bytes_;
   const int most_chunks_;
-  const int threads_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,8 +1,8 @@
-// Threads that help with large copies. They start on first need.
+// Threads that help with large host copies. They start on first need and never call CUDA.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -13,26 +13,34 @@ namespace belay::detail {
 
 class Workers {
  public:
+  explicit Workers(int helpers) : helpers_(helpers) {}
   ~Workers();
 
-  // Runs `work` on this thread and on up to `helpers` others, and returns when all have returned.
-  // Helpers that are busy elsewhere are not waited for, so any one run must be able to do it all.
-  void share(int helpers, FunctionRef<void()> work);
+  // Calls `work` with each number below `count`, and returns when all calls have. The caller works
+  // too, and works alone while the helpers are asleep or serve another caller.
+  void for_each(int count, FunctionRef<void(int)> work);
 
  private:
-  struct Job {
-    FunctionRef<void()> work;
-    int running = 0;
-  };
-
+  void wake_helpers();
   void serve();
 
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::condition_variable done_;
-  std::deque<Job*> invitations_;
-  std::vector<std::thread> threads_;
+  // Takes parts of the current job until none is left. Whether it took any.
+  bool take_parts();
+
+  const int helpers_;
+
+  std::mutex turn_;  // Held by the caller whose job this is.
+  const FunctionRef<void(int)>* work_ = nullptr;
+  int count_ = 0;
+  alignas(64) std::atomic<int> untaken_ = 0;
+  alignas(64) std::atomic<int> unfinished_ = 0;
+
+  alignas(64) std::mutex sleep_mutex_;
+  std::condition_variable alarm_;
+  std::atomic<int> sleepers_ = 0;
+  unsigned wakings_ = 0;
   bool stopping_ = false;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace belay::detail

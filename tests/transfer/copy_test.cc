@@ -150,9 +150,9 @@ TEST_F(CopyTest, SoDoesAPipelineThatKeepsRunningOutOfChunks) {
   check_random_copies({.staging_bytes = 4096, .staging_threads = 3}, 300, 8'000);
 }
 
-TEST_F(CopyTest, SoDoLargeCopies) {
-  BELAY_SKIP_WITHOUT_GPU();
-  check_random_copies({}, 120, 6'000'000);
+TEST_F(CopyTest, SoDoCopiesThatThreadsShare) {
+  check_random_copies({}, simulator::installed() ? 36 : 120,
+                      simulator::installed() ? 1'200'000 : 6'000'000);
 }
 
 TEST_F(CopyTest, AnyTriviallyCopyableElementAndContiguousRangeWillDo) {
@@ -181,8 +181,8 @@ TEST_F(CopyTest, MismatchesAreRefusedAndChangeNothing) {
               FailsWith(ErrorCode::kInvalidArgument, "copy: to has 6 elements, from has 5"));
   EXPECT_THAT(copy(stream, must(as_matrix(values, {2, 3})), must(as_matrix(x, {3, 2}))),
               FailsWith(ErrorCode::kInvalidArgument, "to is 3x2, from is 2x3"));
-  auto y = must(Vector<float>::zeros(stream, 6));
-  EXPECT_THAT(copy(stream, y, std::span(x.view().unsafe_data(), 6)),
+  auto y = must(Vector<float>::zeros(stream, 10'000));
+  EXPECT_THAT(copy(stream, y, std::span(y.view().unsafe_data(), 10'000)),
               FailsWith(ErrorCode::kInvalidArgument, "to is a host range over device memory"));
   EXPECT_EQ(must(to_host(stream, x)), counting(6));
 }

@@ -14,7 +14,7 @@ using LentFloats = VectorView<float, Memory::kLent>;
 
 class ScopeTest : public DeviceTest {
  protected:
-  static constexpr Index kSize = 50'000;
+  static constexpr Index kSize = 70'000;
 
   Stream other = must(context.create_stream());
   Vector<float> x = must(to_device(stream, counting(kSize)));
@@ -27,6 +27,7 @@ TEST_F(ScopeTest, CopiesInsideDoNotWaitForTheStream) {
   const Host input = counting(kSize, 7);
   const auto round_trip = [&](auto in, auto out) -> Result<int> {
     const Stall stall(stream);
+    BELAY_TRY(copy(stream, must(slice(in, {.size = 65'536})), must(slice(x, {.size = 65'536}))));
     BELAY_TRY(copy(stream, in, x));
     BELAY_TRY(copy(stream, x, out));
     return 42;
