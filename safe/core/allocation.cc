@@ -29,6 +29,13 @@ class SlotPool {
     free_.push_back(slot);
   }
 
+  // An allocation lets go of its context only after giving its slot back, which this holds up.
+  std::shared_ptr<ContextState> context_of(const Stamp& stamp) {
+    const std::lock_guard lock(mutex_);
+    if (!stamp.slot || stamp.slot->generation != stamp.generation) return nullptr;
+    return stamp.slot->context.load()->shared_from_this();
+  }
+
  private:
   std::mutex mutex_;
   std::vector<Slot*> free_;
@@ -105,6 +112,10 @@ Result<> Allocation::await(const Access& access) {
     BELAY_TRY(context->await(*pending->lane, pending->tick));
   }
   return *context->lost();
+}
+
+std::shared_ptr<ContextState> context_of(const Stamp& stamp) {
+  return SlotPool::instance().context_of(stamp);
 }
 
 Result<Buffer> allocate_device(ContextState& context, Lane& lane, Index bytes, Fill fill) {

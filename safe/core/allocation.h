@@ -53,6 +53,9 @@ struct Touch {
   Access access;
 };
 
+// The context of the allocation that a stamp names. Null once it has expired.
+std::shared_ptr<ContextState> context_of(const Stamp& stamp);
+
 // These require the context's lock.
 Result<Buffer> allocate_device(ContextState& context, Lane& lane, Index bytes, Fill fill);
 Result<Buffer> allocate_host(ContextState& context, Index bytes);

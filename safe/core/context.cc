@@ -24,16 +24,23 @@ Result<> Context::close(Here here) {
 }
 
 Result<Stream> Context::create_stream(Here here) const {
-  return enter(*this, detail::Call{"create_stream", here},
-               [&](ContextState& context) -> Result<Stream> {
-                 // The new stream can then wait for earlier work without waiting for later work.
-                 for (detail::Lane& other : context.lanes) {
-                   if (!other.capturing) BELAY_TRY(other.mark());
-                 }
-                 BELAY_TRY(detail::Lane * lane, context.borrow_lane());
-                 ++context.streams;
-                 return Stream(state_, lane);
-               });
+  return enter(*this, detail::Call{"create_stream", here}, detail::Internals::create_stream);
+}
+
+Result<Stream> detail::Internals::create_stream(ContextState& context) {
+  // The new stream can then wait for earlier work without waiting for later work.
+  for (Lane& other : context.lanes) {
+    if (!other.capturing) BELAY_TRY(other.mark());
+  }
+  BELAY_TRY(Lane * lane, context.borrow_lane());
+  ++context.streams;
+  return Stream(context.shared_from_this(), lane);
+}
+
+Result<Stream> detail::Internals::stream_for(const Region& view) {
+  const std::shared_ptr<ContextState> context = context_of(view.stamp);
+  if (!context) return Error(ErrorCode::kExpired, "the view has outlived its buffer or context");
+  return context->enter({"create_stream", {}}, [&] { return create_stream(*context); });
 }
 
 namespace {

@@ -155,6 +155,11 @@ void close_contexts_at_exit();
 struct Internals {
   static const std::shared_ptr<ContextState>& state(const Context& c) { return c.state_; }
   static const std::shared_ptr<ContextState>& state(const Stream& s) { return s.context_; }
+  static Result<Stream> create_stream(ContextState& context);
+
+  // A new stream of the context that a view's memory belongs to. Fails if the view has expired.
+  static Result<Stream> stream_for(const Region& view);
+
   static Lane& lane(const Stream& stream) { return *stream.lane_; }
 };
 
