@@ -1,0 +1,61 @@
+#include "belay/safe/blas/gemm.h"
+
+#include "belay/safe/blas/lt_gemm.h"
+#include "belay/safe/blas/own_product.h"
+
+namespace belay::detail {
+namespace {
+
+// Requires a column-major c.
+Result<> classic_gemm(Work& work, const Dense& given_a, const Dense& given_b, const Dense& c) {
+  BELAY_TRY(const Dense a, work.reachable(given_a));
+  BELAY_TRY(const Dense b, work.reachable(given_b));
+  return work.cublas([&](auto blas, auto handle) {
+    if (c.count == 1) {
+      return blas.gemm(handle, operation_of(a), operation_of(b), c.rows(), c.cols(), a.cols(),
+                       work.alpha(), start(a), a.first.stride, start(b), b.first.stride,
+                       work.beta(), start(c), c.first.stride);
+    }
+    return blas.gemmStridedBatched(handle, operation_of(a), operation_of(b), c.rows(), c.cols(),
+                                   a.cols(), work.alpha(), start(a), a.first.stride, a.stride,
+                                   start(b), b.first.stride, b.stride, work.beta(), start(c),
+                                   c.first.stride, c.stride, c.count);
+  });
+}
+
+// The columns of a matrix, as a batch of one-column matrices.
+Dense columns_of(const Region& m) { return {m.block({0, 0, m.rows, 1}), m.cols, m.col_step()}; }
+
+}  // namespace
+
+Result<> gemm(StreamArg stream, const char* name, ElementType type, const Dense& a, const Dense& b,
+              const Dense& c, const AnyScalar& alpha, const AnyScalar& beta) {
+  const Routine op(stream, name, type, alpha, beta);
+  BELAY_TRY(op.match("b", b.rows(), "rows", "a", a.cols(), "columns"));
+  BELAY_TRY(op.match("c", c.rows(), "rows", "a", a.rows()));
+  BELAY_TRY(op.match("c", c.cols(), "columns", "b", b.cols()));
+  BELAY_TRY(op.match_batch("a", a, "c", c.count));
+  BELAY_TRY(op.match_batch("b", b, "c", c.count));
+  BELAY_TRY(c.check_disjoint(op, "c"));
+  return op.run({reads("a", a.cover()), reads("b", b.cover()), writes("c", c.cover())},
+                [&](Work& work) -> Result<> {
+                  if (a.cols() == 0) return work.scale_by_beta(c);
+                  if (const auto own = OwnProduct::choose(type, a, b, c)) return own->run(work);
+                  if (type < ElementType::kF32) return unplanned_gemm(work, a, b, c);
+                  if (!c.first.row_major()) return classic_gemm(work, a, b, c);
+                  return classic_gemm(work, b.transposed(), a.transposed(), c.transposed());
+                });
+}
+
+Result<> gemv_batched(StreamArg stream, ElementType type, const Dense& a, const Region& x,
+                      const Region& y, const AnyScalar& alpha, const AnyScalar& beta) {
+  const Routine op(stream, "gemv", type);
+  BELAY_TRY(op.match("x", x.rows, "rows", "a", a.cols(), "columns"));
+  BELAY_TRY(op.match("y", y.rows, "rows", "a", a.rows()));
+  BELAY_TRY(op.match("x", x.cols, "columns", "y", y.cols));
+  if (a.count != 1) BELAY_TRY(op.match("y", y.cols, "columns", "a", a.count, "matrices"));
+  if (a.count == 1) return gemm(stream, "gemv", type, a, {x}, {y}, alpha, beta);
+  return gemm(stream, "gemv", type, a, columns_of(x), columns_of(y), alpha, beta);
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,187 @@
+#include "belay/safe/blas/gemm_plan.h"
+
+#include "belay/safe/blas/lt_gemm.h"
+#include "belay/safe/blas/own_product.h"
+#include "belay/sys/cudart.h"
+
+namespace belay::detail {
+
+struct AnyGemmPlan::State {
+  std::array<ElementType, 3> types;
+  std::array<Dense, 3> shapes;
+  std::optional<LtGemm> lt = {};
+  PlanMemory memory = {};  // Staging, then the workspace or the own kernel's scratch.
+};
+
+namespace {
+
+using State = AnyGemmPlan::State;
+
+constexpr const char* kNames[] = {"a", "b", "c"};
+
+std::string described(const Dense& m) {
+  return join({m.rows(), "x", m.cols(), m.conjugated ? " conjugated" : "",
+               m.first.row_major() ? " row-major" : " column-major", " with ld ", m.first.stride,
+               m.count == 1 ? "" : join({", ", m.count, " matrices with stride ", m.stride})});
+}
+
+// Compares only the steps that separate something.
+bool fits(const Dense& given, const Dense& shape) {
+  const Region& g = given.first;
+  const Region& s = shape.first;
+  if (g.rows != s.rows || g.cols != s.cols) return false;
+  return given.empty() || ((g.rows == 1 || g.row_step() == s.row_step()) &&
+                           (g.cols == 1 || g.col_step() == s.col_step()) &&
+                           given.stride == shape.stride && given.conjugated == shape.conjugated);
+}
+
+Result<> check(const Routine& op, const GemmSpec& spec, const State& state,
+               const AnyGemmPlan::Arguments& arguments) {
+  for (int i = 0; i < 3; ++i) {
+    const Dense& given = arguments.matrices[i];
+    const bool shared = i < 2 && given.count == 1;
+    if (!fits(given, state.shapes[i]) || (!shared && given.count != spec.batch)) {
+      return op.refuse(kNames[i], " is ", described(given), "; the plan's is ",
+                       described(state.shapes[i]));
+    }
+  }
+  const Index biases = spec.bias == Bias::kPerRow ? spec.m : spec.bias == Bias::kNone ? 0 : spec.n;
+  BELAY_TRY(op.match("bias", arguments.bias.rows, "elements", "the plan's", biases));
+  BELAY_TRY(arguments.scales[0].check(op, "a_scale"));
+  BELAY_TRY(arguments.scales[1].check(op, "b_scale"));
+  const auto is_switch = [](const AnyScalar& s) {
+    return !s.on_device && s.coefficient.as<std::uint32_t>() <= 1;
+  };
+  if (state.types[0] == ElementType::kI8 && !(is_switch(op.alpha) && is_switch(op.beta))) {
+    return op.refuse("for i8, alpha and beta must each be the number 0 or 1");
+  }
+  return {};
+}
+
+std::optional<OwnProduct> own_product(const GemmSpec& spec, const State& state,
+                                      const std::array<Dense, 3>& m) {
+  const bool plain = spec.bias == Bias::kNone && spec.activation == Activation::kNone;
+  if (!plain || spec.k == 0 || state.types[0] != state.types[2]) return std::nullopt;
+  return OwnProduct::choose(state.types[0], m[0], m[1], m[2]);
+}
+
+Result<> multiply(Work& work, const GemmSpec& spec, State& state, const LtOperands& operands) {
+  std::byte* const memory = state.memory.data();
+  if (!state.lt) return own_product(spec, state, operands.matrices)->run(work, memory);
+  std::byte* const workspace = memory + state.lt->staging_bytes();
+
+  GemmSpec actual = spec;
+  for (int i = 0; Placement* placement : {&actual.a, &actual.b, &actual.c}) {
+    const int alignment = alignment_of(operands.matrices[i++]);
+    if (alignment < std::min(placement->alignment, kFastAlignment))
+      placement->alignment = alignment;
+  }
+  if (actual == spec) return state.lt->run(work, operands, memory, workspace);
+
+  BELAY_TRY(LtGemm * slower,
+            LtGemm::cached(work.launch, {actual, state.types, state.lt->workspace_bytes(),
+                                         /*repack_for_speed=*/false}));
+  const bool has_room = slower->staging_bytes() <= state.lt->staging_bytes();
+  BELAY_TRY(std::byte * staging, has_room ? memory : work.temporary(slower->staging_bytes()));
+  return slower->run(work, operands, staging, workspace);
+}
+
+Result<> allocate(const Operation& op, State& state, Index scratch_bytes) {
+  state.memory = {};
+  const Index bytes =
+      state.lt ? state.lt->staging_bytes() + state.lt->workspace_bytes() : scratch_bytes;
+  BELAY_TRY(state.memory, PlanMemory::create(op, bytes));
+  return {};
+}
+
+// Times each candidate on operands of its own. Every byte is 0x3c, a modest number in every type.
+Result<> tune(const Operation& op, const AnyGemmPlan& plan) {
+  State& state = *plan.state;
+  std::vector<Buffer> buffers;
+  const auto scratch = [&](Index bytes) -> Result<Region> {
+    BELAY_TRY(Buffer buffer, op.allocate(bytes, 1));
+    const Region all = buffers.emplace_back(std::move(buffer)).region();
+    BELAY_TRY(op.enqueue_uncaptured({writes("scratch", all)}, [&](Launch& launch) {
+      return all.empty() ? sys::Status()
+                         : sys::cudaMemsetAsync(all.data, 0x3c, bytes, launch.stream());
+    }));
+    return all;
+  };
+  const AnyScalar one = visit_element<std::int32_t, double, c64, float>(
+      state.types[2], []<class T>() -> AnyScalar { return Scalar<T>(1); });
+  const AnyScalar zero;
+  const Scalar<float> unscaled = 1;
+  AnyGemmPlan::Arguments arguments{state.shapes, one, zero, {}, {unscaled, unscaled}};
+  for (Dense& m : arguments.matrices) {
+    BELAY_TRY(const Region all,
+              scratch(((m.count - 1) * m.stride + m.first.outer() * m.first.stride) *
+                      m.first.element_size));
+    m.first.stamp = all.stamp;
+    m.first.data = all.data;
+  }
+  if (plan.spec.bias != Bias::kNone) {
+    const Index length = plan.spec.bias == Bias::kPerRow ? plan.spec.m : plan.spec.n;
+    BELAY_TRY(scratch(length * size_of(bias_type(state.types))));
+    arguments.bias = buffers.back().region(size_of(bias_type(state.types)));
+  }
+
+  constexpr int kRuns = 5;
+  const Stream& stream = op.stream().stream;
+  std::pair<double, std::size_t> best = {HUGE_VAL, 0};
+  for (std::size_t candidate = 0; candidate < state.lt->candidates(); ++candidate) {
+    state.lt->choose(candidate);
+    BELAY_TRY(allocate(op, state, 0));
+    BELAY_TRY(plan.execute(op.stream(), arguments));
+    BELAY_TRY(const Event start, stream.record({.timed = true}));
+    for (int run = 0; run < kRuns; ++run) BELAY_TRY(plan.execute(op.stream(), arguments));
+    BELAY_TRY(const Event end, stream.record({.timed = true}));
+    BELAY_TRY(const auto time, end.since(start));
+    best = std::min(best, {time.count(), candidate});
+  }
+  state.lt->choose(best.second);
+  return {};
+}
+
+}  // namespace
+
+Result<AnyGemmPlan> AnyGemmPlan::create(StreamArg stream, const GemmSpec& spec,
+                                        const std::array<ElementType, 3>& types) {
+  const Operation op(stream, "GemmPlan::create");
+  BELAY_TRY(const auto shapes, shapes_of(op, spec, types));
+  if ((is_complex(types[2]) || types[2] == ElementType::kI32) &&
+      (spec.bias != Bias::kNone || spec.activation != Activation::kNone)) {
+    return op.fail(ErrorCode::kNotSupported, name_of(types[2]), " has no bias or activation");
+  }
+  AnyGemmPlan plan{spec, GemmRoute::kOwnKernel, 0, std::make_shared<State>(State{types, shapes})};
+  State& state = *plan.state;
+  const auto own = shapes[2].empty() ? std::nullopt : own_product(spec, state, shapes);
+  if (!own && !shapes[2].empty()) {
+    BELAY_TRY(op.enqueue({}, [&](Launch& launch) -> Result<> {
+      BELAY_TRY(state.lt, LtGemm::create(launch, {spec, types, Workspace::bytes_on(launch.device()),
+                                                  /*repack_for_speed=*/true}));
+      return {};
+    }));
+    plan.route = state.lt->repacks() ? GemmRoute::kRepacked : GemmRoute::kVendor;
+    if (spec.tune) BELAY_TRY(tune(op, plan));
+  }
+  BELAY_TRY(allocate(op, state, own ? own->args.scratch_bytes : 0));
+  plan.memory_bytes = state.memory.bytes();
+  return plan;
+}
+
+Result<> AnyGemmPlan::execute(StreamArg stream, const Arguments& arguments) const {
+  const auto& [matrices, alpha, beta, bias, scales] = arguments;
+  if (!state)
+    return Call{"GemmPlan::execute", stream.location}.fail(ErrorCode::kExpired,
+                                                           "the plan was moved from");
+  const Routine op(stream, "GemmPlan::execute", state->types[2], alpha, beta);
+  BELAY_TRY(check(op, spec, *state, arguments));
+  const LtOperands operands{matrices, bias, {scales[0].coefficient, scales[1].coefficient}};
+  return op.run(
+      {state->memory.operand(), reads("a", matrices[0].cover()), reads("b", matrices[1].cover()),
+       reads("bias", bias), reads("a_scale", scales[0].region), reads("b_scale", scales[1].region),
+       writes("c", matrices[2].cover())},
+      [&](Work& work) { return multiply(work, spec, *state, operands); });
+}
+
+}  // namespace belay::detail

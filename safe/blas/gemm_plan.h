@@ -1,0 +1,123 @@
+// A matrix product prepared once and run many times, with mixed types and fused epilogues.
+//
+//   auto spec = belay::GemmSpec::of(x, transposed(weights), y);
+//   spec.bias = belay::Bias::kPerColumn;
+//   spec.activation = belay::Activation::kGelu;
+//   BELAY_TRY(auto layer, belay::GemmPlan<belay::bf16>::create(stream, spec));
+//   BELAY_TRY(layer.execute(stream, x, transposed(weights), y, {.bias = bias}));
+//
+// Any thread may execute a plan, on any stream of its context. Runs that need the plan's own memory
+// take turns.
+#pragma once
+
+#include <memory>
+
+#include "belay/safe/blas/gemm.h"
+#include "belay/safe/blas/gemm_spec.h"
+
+namespace belay {
+
+enum class GemmRoute : unsigned char {
+  kOwnKernel,  // belay's, for small and skinny shapes.
+  kVendor,     // cuBLASLt, on the operands as they lie.
+  kRepacked,   // cuBLASLt, on aligned or reordered copies.
+};
+
+template <class T>
+concept Float8 = OneOf<T, f8e4m3, f8e5m2>;
+
+// The element types of a, b and c that can work together.
+template <class A, class B, class C>
+concept GemmTypes =
+    (std::same_as<A, B> && GemmElement<A> && std::same_as<C, A>) ||
+    (std::same_as<A, B> && OneOf<A, std::int8_t, f16, bf16> && std::same_as<C, ScalarOf<A>>) ||
+    (Float8<A> && Float8<B> && OneOf<f8e4m3, A, B> && OneOf<C, f16, bf16, float>);
+
+namespace detail {
+
+// Stands where an option does not apply, so that giving it does not compile.
+struct DoesNotApply {};
+
+class AnyGemmPlan {
+ public:
+  struct Arguments {
+    std::array<Dense, 3> matrices;
+    const AnyScalar& alpha;
+    const AnyScalar& beta;
+    Region bias = {};
+    std::array<AnyScalar, 2> scales = {};
+  };
+
+  static Result<AnyGemmPlan> create(StreamArg stream, const GemmSpec& spec,
+                                    const std::array<ElementType, 3>& types);
+  Result<> execute(StreamArg stream, const Arguments& arguments) const;
+
+  struct State;
+
+  GemmSpec spec;
+  GemmRoute route;
+  Index memory_bytes;
+  std::shared_ptr<State> state;
+};
+
+}  // namespace detail
+
+// Sums are kept in i32 for i8, and otherwise in f32 or wider.
+template <class A, class B = A, class C = A>
+  requires GemmTypes<A, B, C>
+class GemmPlan {
+  template <bool kApplies, class T>
+  using If = std::conditional_t<kApplies, T, detail::DoesNotApply>;
+
+  struct Scale : Scalar<float> {
+    using Scalar::Scalar;
+    Scale(const Scalar& scalar = 1) : Scalar(scalar) {}
+  };
+
+ public:
+  static constexpr bool kHasEpilogues = !Complex<C> && !std::integral<C>;
+  using BiasElement = std::conditional_t<Float8<A> && std::same_as<C, float>, bf16, C>;
+
+  struct Options {
+    // For i8, each must be the number 0 or 1.
+    Scalar<ScalarOf<C>> alpha = 1;
+    Scalar<ScalarOf<C>> beta = 0;
+    If<kHasEpilogues, VectorView<const BiasElement>> bias = {};
+    // What the 8-bit floats of a and of b are multiplied by.
+    If<Float8<A>, Scale> a_scale = {};
+    If<Float8<A>, Scale> b_scale = {};
+  };
+
+  // Chooses a route and allocates what it needs. Waits only to tune. Fails as spec.validate() does,
+  // with kOutOfMemory, or with kNotSupported for an epilogue on complex or integer elements and
+  // where the device has no kernel for the types.
+  static Result<GemmPlan> create(StreamArg stream, const GemmSpec& spec) {
+    BELAY_TRY(auto plan, detail::AnyGemmPlan::create(
+                             stream, spec, {kElementType<A>, kElementType<B>, kElementType<C>}));
+    return GemmPlan(std::move(plan));
+  }
+
+  // Does not wait. Allocates nothing, except for 8-bit operands less aligned than the spec says.
+  // Fails on operands that the spec does not describe, or a c that overlaps another.
+  Result<> execute(StreamArg stream, const BatchInput<A>& a, const BatchInput<B>& b,
+                   const BatchView<C>& c, const Options& options = {}) const {
+    detail::AnyGemmPlan::Arguments arguments{
+        {a.unsafe_dense(), b.unsafe_dense(), c.unsafe_dense()}, options.alpha, options.beta};
+    if constexpr (kHasEpilogues) arguments.bias = options.bias.unsafe_region();
+    if constexpr (Float8<A>) arguments.scales = {options.a_scale, options.b_scale};
+    return plan_.execute(stream, arguments);
+  }
+
+  const GemmSpec& spec() const { return plan_.spec; }
+  GemmRoute route() const { return plan_.route; }
+
+  // The device memory that the plan holds. Copies of a plan share it.
+  Index memory_bytes() const { return plan_.memory_bytes; }
+
+ private:
+  explicit GemmPlan(detail::AnyGemmPlan plan) : plan_(std::move(plan)) {}
+
+  detail::AnyGemmPlan plan_;
+};
+
+}  // namespace belay

@@ -1,0 +1,47 @@
+#include "belay/safe/blas/gemv_plan.h"
+
+#include "belay/safe/blas/gemm_spec.h"
+#include "belay/safe/blas/own_product.h"
+
+namespace belay {
+
+Result<> GemvSpec::validate(std::source_location here) const {
+  BELAY_TRY(detail::storage_for({"GemvSpec", here}, {rows, cols}, sizeof(double)));
+  return {};
+}
+
+namespace detail {
+
+Result<AnyGemvPlan> AnyGemvPlan::create(StreamArg stream, const GemvSpec& spec, ElementType type) {
+  BELAY_TRY(spec.validate(stream.location));
+  const Index bytes = kernels::gemv_scratch_bytes(spec.rows, spec.cols);
+  BELAY_TRY(PlanMemory memory, PlanMemory::create({stream, "GemvPlan::create"}, bytes));
+  return AnyGemvPlan{spec, type, bytes, std::make_shared<const PlanMemory>(std::move(memory))};
+}
+
+Result<> AnyGemvPlan::execute(StreamArg stream, const Region& weight, const Region& input,
+                              const Region& output, const AnyScalar& alpha,
+                              const AnyScalar& beta) const {
+  const Routine op(stream, "GemvPlan::execute", type, alpha, beta);
+  if (!memory) return op.fail(ErrorCode::kExpired, "the plan was moved from");
+  BELAY_TRY(op.match_shape("weight", weight, "the plan's", {.rows = spec.rows, .cols = spec.cols}));
+  if (weight.col_step() != 1 && weight.cols > 1 && !weight.empty()) {
+    return op.refuse("weight is column-major, the plan's is row-major");
+  }
+  BELAY_TRY(op.match("input", input.rows, "elements", "weight", weight.cols, "columns"));
+  BELAY_TRY(op.match("output", output.rows, "elements", "weight", weight.rows, "rows"));
+  return op.run(
+      {memory->operand(), reads("weight", weight), reads("input", input), writes("output", output)},
+      [&](Work& work) {
+        if (output.empty()) return Result<>();
+        if (input.empty()) return work.scale_by_beta({output});
+        return OwnProduct::gemv(type, {weight}, {input}, {output}).run(work, memory->data());
+      });
+}
+
+}  // namespace detail
+}  // namespace belay
+
+std::size_t std::hash<belay::GemvSpec>::operator()(const belay::GemvSpec& spec) const noexcept {
+  return belay::detail::hash_of({spec.rows, spec.cols});
+}

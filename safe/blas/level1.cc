@@ -1,0 +1,68 @@
+#include "belay/safe/blas/level1.h"
+
+#include <cstdlib>
+
+#include "belay/safe/blas/routine.h"
+
+namespace belay::detail {
+
+Result<> scal(StreamArg stream, ElementType type, const AnyScalar& alpha, bool real_alpha,
+              const Region& x) {
+  const Index increment = std::abs(x.stride);  // cuBLAS ignores a call with a negative one.
+  return Routine(stream, "scal", type, alpha).run({writes("x", x)}, [&](Work& work) {
+    return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
+      if constexpr (Complex<T>) {
+        if (real_alpha) return blas.scal_real(handle, x.rows, work.alpha(), start(x), increment);
+      }
+      return blas.scal(handle, x.rows, work.alpha(), start(x), increment);
+    });
+  });
+}
+
+Result<> axpy(StreamArg stream, ElementType type, const AnyScalar& alpha, const Region& x,
+              const Region& y) {
+  const Routine op(stream, "axpy", type, alpha);
+  BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
+  return op.run({reads("x", x), writes("y", y)}, [&](Work& work) {
+    return work.cublas([&](auto blas, auto handle) {
+      return blas.axpy(handle, x.rows, work.alpha(), start(x), x.stride, start(y), y.stride);
+    });
+  });
+}
+
+Result<> axpby(StreamArg stream, ElementType type, const AnyRatio& alpha, const Region& x,
+               const AnyRatio& beta, const Region& y) {
+  const Routine op(stream, "axpby", type, alpha.numerator, beta.numerator);
+  BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
+  BELAY_TRY(alpha.divisor.check(op, "alpha's divisor"));
+  BELAY_TRY(beta.divisor.check(op, "beta's divisor"));
+  const auto ratio = [](const AnyRatio& r) {
+    return kernels::Ratio{r.numerator.coefficient, r.divisor.coefficient.device, r.negated};
+  };
+  return op.run({reads("alpha's divisor", alpha.divisor.region),
+                 reads("beta's divisor", beta.divisor.region), reads("x", x), writes("y", y)},
+                [&](Work& work) {
+                  return kernels::map({.op = kernels::MapOp::kCombine,
+                                       .type = type,
+                                       .out = strided(y),
+                                       .a = strided(x),
+                                       .b = strided(y),
+                                       .alpha = ratio(alpha),
+                                       .beta = ratio(beta)},
+                                      work.launch.stream());
+                });
+}
+
+Result<> copy_or_swap(StreamArg stream, ElementType type, bool swap, const Region& x,
+                      const Region& y) {
+  const Routine op(stream, swap ? "swap" : "copy", type);
+  BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
+  return op.run({swap ? writes("x", x) : reads("x", x), writes("y", y)}, [&](Work& work) {
+    return work.cublas([&](auto blas, auto handle) {
+      return swap ? blas.swap(handle, x.rows, start(x), x.stride, start(y), y.stride)
+                  : blas.copy(handle, x.rows, start(x), x.stride, start(y), y.stride);
+    });
+  });
+}
+
+}  // namespace belay::detail

@@ -1,0 +1,101 @@
+// Vector updates. None waits, any increment will do, and each fails on unequal lengths or when its
+// output overlaps another operand.
+//
+//   BELAY_TRY(belay::blas::scal(stream, 2.f, x));
+//   BELAY_TRY(belay::blas::axpy(stream, -quotient(rr, pq), q, r));  // rr and pq are on the device.
+#pragma once
+
+#include "belay/safe/blas/concepts.h"
+
+namespace belay {
+namespace detail {
+
+struct AnyRatio {
+  AnyScalar numerator;
+  AnyScalar divisor = {};
+  bool negated = false;
+};
+
+Result<> scal(StreamArg stream, ElementType type, const AnyScalar& alpha, bool real_alpha,
+              const Region& x);
+Result<> axpy(StreamArg stream, ElementType type, const AnyScalar& alpha, const Region& x,
+              const Region& y);
+Result<> axpby(StreamArg stream, ElementType type, const AnyRatio& alpha, const Region& x,
+               const AnyRatio& beta, const Region& y);
+Result<> copy_or_swap(StreamArg stream, ElementType type, bool swap, const Region& x,
+                      const Region& y);
+
+}  // namespace detail
+
+// A scalar, or the quotient of two on the device, which the kernel that uses it works out.
+template <class T>
+class Ratio : public detail::AnyRatio {
+ public:
+  template <std::convertible_to<Scalar<T>> S>
+  Ratio(const S& scalar) : AnyRatio{Scalar<T>(scalar)} {}
+
+  friend Ratio operator-(Ratio ratio) {
+    ratio.negated = !ratio.negated;
+    return ratio;
+  }
+};
+
+// numerator / divisor, and zero where the divisor is: an iteration that has converged stays put.
+template <BlasVector X>
+Ratio<ElementOf<X>> quotient(const X& numerator, VectorInputFor<X> divisor) {
+  Ratio<ElementOf<X>> ratio(numerator);
+  ratio.divisor = ScalarFor<X>(divisor);
+  return ratio;
+}
+
+namespace blas {
+
+// x = alpha * x. A NaN in x stays, even when alpha is zero.
+template <BlasOutputVector X>
+Result<> scal(StreamArg stream, const ScalarFor<X>& alpha, X&& x) {
+  return detail::scal(stream, detail::kTypeOf<X>, alpha, false, detail::region_of(x));
+}
+
+// A complex x times a real alpha.
+template <BlasOutputVector X, std::convertible_to<Scalar<RealFor<X>>> Alpha>
+  requires Complex<ElementOf<X>>
+Result<> scal(StreamArg stream, const Alpha& alpha, X&& x) {
+  return detail::scal(stream, detail::kTypeOf<X>, Scalar<RealFor<X>>(alpha), true,
+                      detail::region_of(x));
+}
+
+// y = alpha * x + y.
+template <BlasOutputVector Y>
+Result<> axpy(StreamArg stream, const ScalarFor<Y>& alpha, VectorInputFor<Y> x, Y&& y) {
+  return detail::axpy(stream, detail::kTypeOf<Y>, alpha, x.unsafe_region(), detail::region_of(y));
+}
+
+// y = alpha * x + beta * y. A zero factor hides a NaN in its vector.
+template <BlasOutputVector Y>
+Result<> axpby(StreamArg stream, const Ratio<ElementOf<Y>>& alpha, VectorInputFor<Y> x,
+               const Ratio<ElementOf<Y>>& beta, Y&& y) {
+  return detail::axpby(stream, detail::kTypeOf<Y>, alpha, x.unsafe_region(), beta,
+                       detail::region_of(y));
+}
+
+template <BlasOutputVector Y, std::same_as<Ratio<ElementOf<Y>>> Alpha>
+Result<> axpy(StreamArg stream, const Alpha& alpha, VectorInputFor<Y> x, Y&& y) {
+  return axpby(stream, alpha, x, 1, y);
+}
+
+// y = x.
+template <BlasOutputVector Y>
+Result<> copy(StreamArg stream, VectorInputFor<Y> x, Y&& y) {
+  return detail::copy_or_swap(stream, detail::kTypeOf<Y>, false, x.unsafe_region(),
+                              detail::region_of(y));
+}
+
+// Exchanges the elements of x and y.
+template <BlasOutputVector X>
+Result<> swap(StreamArg stream, X&& x, VectorOutputFor<X> y) {
+  return detail::copy_or_swap(stream, detail::kTypeOf<X>, true, detail::region_of(x),
+                              y.unsafe_region());
+}
+
+}  // namespace blas
+}  // namespace belay

@@ -1,0 +1,137 @@
+// Matrices with vectors. The view says how the matrix is stored (structure.h), so symv is also sbmv
+// and spmv. None waits; each fails when the shapes disagree or its output overlaps another operand.
+//
+//   BELAY_TRY(belay::blas::gemv(stream, transposed(a), x, y, {.alpha = 2.f, .beta = 1.f}));
+//   BELAY_TRY(belay::blas::trsv(stream, lower(packed(factor)), x));
+//
+// A Hermitian matrix's diagonal counts as real. For real types, he- means sy- and gerc means ger.
+#pragma once
+
+#include "belay/safe/blas/concepts.h"
+#include "belay/safe/blas/structure.h"
+
+namespace belay {
+namespace detail {
+
+// `band` is null for a full matrix.
+Result<> gemv(StreamArg stream, ElementType type, const Dense& a, const Band* band, const Region& x,
+              const Region& y, const AnyScalar& alpha, const AnyScalar& beta);
+Result<> symv(StreamArg stream, ElementType type, bool hermitian, const Triangular& a,
+              const Region& x, const Region& y, const AnyScalar& alpha, const AnyScalar& beta);
+Result<> trmv(StreamArg stream, ElementType type, bool solve, const Triangular& a, const Region& x);
+Result<> ger(StreamArg stream, ElementType type, bool conjugate, const AnyScalar& alpha,
+             const Region& x, const Region& y, const Region& a);
+// `y` is null for a rank-1 update.
+Result<> syr(StreamArg stream, ElementType type, bool hermitian, const AnyScalar& alpha,
+             const Region& x, const Region* y, const Triangular& a);
+
+}  // namespace detail
+
+namespace blas {
+
+template <class A, class T>
+concept AnyTriangleOf = TriangleOf<A, T, Storage::kFull, Storage::kBanded, Storage::kPacked>;
+
+template <class A>
+concept UpdatableTriangle = OutputTriangle<A, Storage::kFull, Storage::kPacked>;
+
+// BLAS has complex symmetric matrices in full storage only.
+template <class A, class T>
+concept Symmetrizable = !Complex<T> || TriangleOf<A, T, Storage::kFull>;
+
+// y = alpha * a * x + beta * y.
+template <BlasOutputVector Y>
+Result<> gemv(StreamArg stream, const MatrixInputFor<Y>& a, VectorInputFor<Y> x, Y&& y,
+              const ScalingFor<Y>& scaling = {}) {
+  return detail::gemv(stream, detail::kTypeOf<Y>, detail::dense_of(a), nullptr, x.unsafe_region(),
+                      detail::region_of(y), scaling.alpha, scaling.beta);
+}
+
+template <BlasOutputVector Y>
+Result<> gemv(StreamArg stream, const BandView<ElementOf<Y>>& a, VectorInputFor<Y> x, Y&& y,
+              const ScalingFor<Y>& scaling = {}) {
+  return detail::gemv(stream, detail::kTypeOf<Y>, detail::dense_of(a.lines), &a.band,
+                      x.unsafe_region(), detail::region_of(y), scaling.alpha, scaling.beta);
+}
+
+// As gemv, for the symmetric matrix that has the triangle a.
+template <BlasOutputVector Y, AnyTriangleOf<ElementOf<Y>> A>
+  requires Symmetrizable<A, ElementOf<Y>>
+Result<> symv(StreamArg stream, const A& a, VectorInputFor<Y> x, Y&& y,
+              const ScalingFor<Y>& scaling = {}) {
+  return detail::symv(stream, detail::kTypeOf<Y>, false, a.unsafe_parts(), x.unsafe_region(),
+                      detail::region_of(y), scaling.alpha, scaling.beta);
+}
+
+// As gemv, for the Hermitian matrix that has the triangle a.
+template <BlasOutputVector Y, AnyTriangleOf<ElementOf<Y>> A>
+Result<> hemv(StreamArg stream, const A& a, VectorInputFor<Y> x, Y&& y,
+              const ScalingFor<Y>& scaling = {}) {
+  return detail::symv(stream, detail::kTypeOf<Y>, true, a.unsafe_parts(), x.unsafe_region(),
+                      detail::region_of(y), scaling.alpha, scaling.beta);
+}
+
+// x = a * x.
+template <BlasOutputVector X, AnyTriangleOf<ElementOf<X>> A>
+Result<> trmv(StreamArg stream, const A& a, X&& x) {
+  return detail::trmv(stream, detail::kTypeOf<X>, false, a.unsafe_parts(), detail::region_of(x));
+}
+
+// x = inverse(a) * x. A zero on the diagonal gives infinities or NaN, as division does.
+template <BlasOutputVector X, AnyTriangleOf<ElementOf<X>> A>
+Result<> trsv(StreamArg stream, const A& a, X&& x) {
+  return detail::trmv(stream, detail::kTypeOf<X>, true, a.unsafe_parts(), detail::region_of(x));
+}
+
+// a += alpha * x * transposed(y).
+template <BlasOutputMatrix A>
+Result<> ger(StreamArg stream, const ScalarFor<A>& alpha, VectorInputFor<A> x, VectorInputFor<A> y,
+             A&& a) {
+  return detail::ger(stream, detail::kTypeOf<A>, false, alpha, x.unsafe_region(), y.unsafe_region(),
+                     detail::region_of(a));
+}
+
+// a += alpha * x * adjoint(y).
+template <BlasOutputMatrix A>
+Result<> gerc(StreamArg stream, const ScalarFor<A>& alpha, VectorInputFor<A> x, VectorInputFor<A> y,
+              A&& a) {
+  return detail::ger(stream, detail::kTypeOf<A>, true, alpha, x.unsafe_region(), y.unsafe_region(),
+                     detail::region_of(a));
+}
+
+// a += alpha * x * transposed(x).
+template <UpdatableTriangle A, class T = typename A::element_type>
+  requires Symmetrizable<A, T>
+Result<> syr(StreamArg stream, const Scalar<Given<T>>& alpha, VectorView<const Given<T>> x,
+             const A& a) {
+  return detail::syr(stream, kElementType<T>, false, alpha, x.unsafe_region(), nullptr,
+                     a.unsafe_parts());
+}
+
+// a += alpha * x * adjoint(x).
+template <UpdatableTriangle A, class T = typename A::element_type>
+Result<> her(StreamArg stream, const Scalar<RealOf<T>>& alpha, VectorView<const Given<T>> x,
+             const A& a) {
+  return detail::syr(stream, kElementType<T>, true, alpha, x.unsafe_region(), nullptr,
+                     a.unsafe_parts());
+}
+
+// a += alpha * x * transposed(y) + alpha * y * transposed(x).
+template <UpdatableTriangle A, class T = typename A::element_type>
+  requires Symmetrizable<A, T>
+Result<> syr2(StreamArg stream, const Scalar<Given<T>>& alpha, VectorView<const Given<T>> x,
+              VectorView<const Given<T>> y, const A& a) {
+  return detail::syr(stream, kElementType<T>, false, alpha, x.unsafe_region(), &y.unsafe_region(),
+                     a.unsafe_parts());
+}
+
+// a += alpha * x * adjoint(y) + conj(alpha) * y * adjoint(x).
+template <UpdatableTriangle A, class T = typename A::element_type>
+Result<> her2(StreamArg stream, const Scalar<Given<T>>& alpha, VectorView<const Given<T>> x,
+              VectorView<const Given<T>> y, const A& a) {
+  return detail::syr(stream, kElementType<T>, true, alpha, x.unsafe_region(), &y.unsafe_region(),
+                     a.unsafe_parts());
+}
+
+}  // namespace blas
+}  // namespace belay

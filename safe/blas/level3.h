@@ -1,0 +1,164 @@
+// Matrix products with a symmetric, Hermitian, triangular or diagonal factor or result. The place
+// of the triangle among the arguments is its side in the product.
+//
+//   BELAY_TRY(belay::blas::syrk(stream, transposed(a), lower(gram)));
+//   BELAY_TRY(belay::blas::trmm(stream, b, upper(r), c));  // c = b * r
+//
+// Operands may differ in order. Where cuBLAS cannot read one as it lies, it is copied first,
+// through memory from the pool. None waits; each fails when the shapes disagree or its output
+// overlaps an input. A Hermitian matrix's diagonal counts as real, and for real types he- means
+// sy-.
+#pragma once
+
+#include "belay/safe/blas/concepts.h"
+#include "belay/safe/blas/structure.h"
+
+namespace belay {
+namespace detail {
+
+enum class Reading : unsigned char { kSymmetric, kHermitian, kTriangular };
+enum class Update : unsigned char { kRankK, kRank2K, kProduct };
+
+// symm, hemm and trmm.
+Result<> triangle_product(StreamArg stream, ElementType type, Reading reading, Side side,
+                          const Triangular& a, const Dense& b, const Region& c,
+                          const AnyScalar& alpha, const AnyScalar& beta);
+
+// syrk, herk and their kin.
+Result<> update(StreamArg stream, ElementType type, Reading reading, Update form, const Dense& a,
+                const Dense& b, const Triangular& c, const AnyScalar& alpha, const AnyScalar& beta);
+
+Result<> geam(StreamArg stream, ElementType type, const AnyScalar& alpha, const Dense& a,
+              const AnyScalar& beta, const Dense& b, const Region& c);
+Result<> dgmm(StreamArg stream, ElementType type, Side side, const Region& x, const Dense& a,
+              const Region& c);
+
+template <class C>
+Result<> triangle_product(StreamArg stream, Reading reading, Side side, const auto& a,
+                          const MatrixInputFor<C>& b, C& c, const ScalingFor<C>& scaling) {
+  return triangle_product(stream, kTypeOf<C>, reading, side, a.unsafe_parts(), dense_of(b),
+                          region_of(c), scaling.alpha, scaling.beta);
+}
+
+template <class T, class S>
+Result<> update(StreamArg stream, Reading reading, Update form, const MatrixInput<T>& a,
+                const MatrixInput<T>& b, const TriangleView<T>& c, const S& scaling) {
+  return update(stream, kElementType<T>, reading, form, dense_of(a), dense_of(b), c.unsafe_parts(),
+                scaling.alpha, scaling.beta);
+}
+
+}  // namespace detail
+
+namespace blas {
+
+// c = alpha * a * b + beta * c, for the symmetric matrix that has the triangle a.
+template <BlasOutputMatrix C, FullTriangleFor<C> A>
+Result<> symm(StreamArg stream, const A& a, const MatrixInputFor<C>& b, C&& c,
+              const ScalingFor<C>& scaling = {}) {
+  return triangle_product(stream, detail::Reading::kSymmetric, detail::Side::kLeft, a, b, c,
+                          scaling);
+}
+
+template <BlasOutputMatrix C, FullTriangleFor<C> A>
+Result<> symm(StreamArg stream, const MatrixInputFor<C>& b, const A& a, C&& c,
+              const ScalingFor<C>& scaling = {}) {
+  return triangle_product(stream, detail::Reading::kSymmetric, detail::Side::kRight, a, b, c,
+                          scaling);
+}
+
+// As symm, for the Hermitian matrix.
+template <BlasOutputMatrix C, FullTriangleFor<C> A>
+Result<> hemm(StreamArg stream, const A& a, const MatrixInputFor<C>& b, C&& c,
+              const ScalingFor<C>& scaling = {}) {
+  return triangle_product(stream, detail::Reading::kHermitian, detail::Side::kLeft, a, b, c,
+                          scaling);
+}
+
+template <BlasOutputMatrix C, FullTriangleFor<C> A>
+Result<> hemm(StreamArg stream, const MatrixInputFor<C>& b, const A& a, C&& c,
+              const ScalingFor<C>& scaling = {}) {
+  return triangle_product(stream, detail::Reading::kHermitian, detail::Side::kRight, a, b, c,
+                          scaling);
+}
+
+// c = alpha * a * b, where c may be b itself.
+template <BlasOutputMatrix C, FullTriangleFor<C> A>
+Result<> trmm(StreamArg stream, const A& a, const MatrixInputFor<C>& b, C&& c,
+              const ScalarFor<C>& alpha = 1) {
+  return triangle_product(stream, detail::Reading::kTriangular, detail::Side::kLeft, a, b, c,
+                          {alpha, alpha});
+}
+
+template <BlasOutputMatrix C, FullTriangleFor<C> A>
+Result<> trmm(StreamArg stream, const MatrixInputFor<C>& b, const A& a, C&& c,
+              const ScalarFor<C>& alpha = 1) {
+  return triangle_product(stream, detail::Reading::kTriangular, detail::Side::kRight, a, b, c,
+                          {alpha, alpha});
+}
+
+// c = alpha * a * transposed(a) + beta * c.
+template <BlasElement T>
+Result<> syrk(StreamArg stream, const MatrixInput<Given<T>>& a, const TriangleView<T>& c,
+              const Scaling<Given<T>>& scaling = {}) {
+  return update(stream, detail::Reading::kSymmetric, detail::Update::kRankK, a, a, c, scaling);
+}
+
+// c = alpha * a * adjoint(a) + beta * c.
+template <BlasElement T>
+Result<> herk(StreamArg stream, const MatrixInput<Given<T>>& a, const TriangleView<T>& c,
+              const Scaling<RealOf<T>>& scaling = {}) {
+  return update(stream, detail::Reading::kHermitian, detail::Update::kRankK, a, a, c, scaling);
+}
+
+// c = alpha * a * transposed(b) + alpha * b * transposed(a) + beta * c.
+template <BlasElement T>
+Result<> syr2k(StreamArg stream, const MatrixInput<Given<T>>& a, const MatrixInput<Given<T>>& b,
+               const TriangleView<T>& c, const Scaling<Given<T>>& scaling = {}) {
+  return update(stream, detail::Reading::kSymmetric, detail::Update::kRank2K, a, b, c, scaling);
+}
+
+// c = alpha * a * adjoint(b) + conj(alpha) * b * adjoint(a) + beta * c.
+template <BlasElement T>
+Result<> her2k(StreamArg stream, const MatrixInput<Given<T>>& a, const MatrixInput<Given<T>>& b,
+               const TriangleView<T>& c, const Scaling<Given<T>, RealOf<T>>& scaling = {}) {
+  return update(stream, detail::Reading::kHermitian, detail::Update::kRank2K, a, b, c, scaling);
+}
+
+// c = alpha * a * transposed(b) + beta * c, for a product known to be symmetric.
+template <BlasElement T>
+Result<> syrkx(StreamArg stream, const MatrixInput<Given<T>>& a, const MatrixInput<Given<T>>& b,
+               const TriangleView<T>& c, const Scaling<Given<T>>& scaling = {}) {
+  return update(stream, detail::Reading::kSymmetric, detail::Update::kProduct, a, b, c, scaling);
+}
+
+// c = alpha * a * adjoint(b) + beta * c, for a product known to be Hermitian.
+template <BlasElement T>
+Result<> herkx(StreamArg stream, const MatrixInput<Given<T>>& a, const MatrixInput<Given<T>>& b,
+               const TriangleView<T>& c, const Scaling<Given<T>, RealOf<T>>& scaling = {}) {
+  return update(stream, detail::Reading::kHermitian, detail::Update::kProduct, a, b, c, scaling);
+}
+
+// c = alpha * a + beta * b, where c may be a or b itself.
+template <BlasOutputMatrix C>
+Result<> geam(StreamArg stream, const ScalarFor<C>& alpha, const MatrixInputFor<C>& a,
+              const ScalarFor<C>& beta, const MatrixInputFor<C>& b, C&& c) {
+  return detail::geam(stream, detail::kTypeOf<C>, alpha, detail::dense_of(a), beta,
+                      detail::dense_of(b), detail::region_of(c));
+}
+
+// c = diag(x) * a, which scales the rows. c may be a itself.
+template <BlasOutputMatrix C>
+Result<> dgmm(StreamArg stream, VectorInputFor<C> x, const MatrixInputFor<C>& a, C&& c) {
+  return detail::dgmm(stream, detail::kTypeOf<C>, detail::Side::kLeft, x.unsafe_region(),
+                      detail::dense_of(a), detail::region_of(c));
+}
+
+// c = a * diag(x), which scales the columns.
+template <BlasOutputMatrix C>
+Result<> dgmm(StreamArg stream, const MatrixInputFor<C>& a, VectorInputFor<C> x, C&& c) {
+  return detail::dgmm(stream, detail::kTypeOf<C>, detail::Side::kRight, x.unsafe_region(),
+                      detail::dense_of(a), detail::region_of(c));
+}
+
+}  // namespace blas
+}  // namespace belay

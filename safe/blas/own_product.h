@@ -1,0 +1,27 @@
+// The products that belay's kernels do faster than cuBLAS, for gemv, gemm and their plans.
+#pragma once
+
+#include <optional>
+
+#include "belay/kernels/dense/product.h"
+#include "belay/safe/blas/routine.h"
+
+namespace belay::detail {
+
+struct OwnProduct {
+  // Nothing where cuBLAS does c = a * b as well or better. Looks only at shapes and layouts, none
+  // of which may be empty.
+  static std::optional<OwnProduct> choose(ElementType type, const Dense& a, const Dense& b,
+                                          const Dense& c);
+
+  // Requires a row-major a, and single columns x and y.
+  static OwnProduct gemv(ElementType type, const Dense& a, const Dense& x, const Dense& y);
+
+  // `scratch` has args.scratch_bytes. Without it, the stream's workspace serves.
+  Result<> run(Work& work, void* scratch = nullptr) const;
+
+  sys::Status (*kernel)(const kernels::ProductArgs&, sys::cudaStream_t);
+  kernels::ProductArgs args;
+};
+
+}  // namespace belay::detail

@@ -1,0 +1,64 @@
+#include "belay/safe/blas/reduce.h"
+
+#include <cstring>
+
+#include "belay/kernels/dense/reduce.h"
+#include "belay/safe/blas/routine.h"
+
+namespace belay::detail {
+namespace {
+
+struct ReduceScratch {
+  static Result<ReduceScratch> create(Launch& launch) {
+    BELAY_TRY(Buffer buffer, launch.allocate(sizeof(kernels::ReduceScratch), Fill::kZeros));
+    return ReduceScratch{std::move(buffer)};
+  }
+
+  Buffer buffer;
+};
+
+Routine routine_for(StreamArg stream, const Reduction& reduction) {
+  constexpr const char* kNames[] = {"dot", "dotc", "asum", "nrm2", "iamax", "iamin"};
+  return {stream, kNames[int(reduction.op)], reduction.type};
+}
+
+Result<> check(const Routine& op, const Reduction& reduction) {
+  if (reduction.op > kernels::ReduceOp::kDotc) return {};
+  return op.match("x", reduction.x.rows, "elements", "y", reduction.y.rows);
+}
+
+Result<> enqueue(Launch& launch, const Reduction& reduction, void* result) {
+  const auto& [op, type, x, y] = reduction;
+  BELAY_TRY(const ReduceScratch* scratch, launch.attachment<ReduceScratch>());
+  return kernels::reduce({op, type, strided(x), strided(y),
+                          scratch->buffer.data<kernels::ReduceScratch>(), result, nullptr},
+                         launch.stream());
+}
+
+}  // namespace
+
+Result<> Reduction::to_device(StreamArg stream, const Region& result) const {
+  const Routine routine = routine_for(stream, *this);
+  BELAY_TRY(check(routine, *this));
+  if (result.rows != 1) return routine.refuse("result has ", result.rows, " elements, not 1");
+  return routine.enqueue({reads("x", x), reads("y", y), writes("result", result)},
+                         [&](Launch& launch) { return enqueue(launch, *this, result.data); });
+}
+
+Result<> Reduction::fetch(StreamArg stream, void* value, std::size_t bytes) const {
+  const Routine routine = routine_for(stream, *this);
+  BELAY_TRY(check(routine, *this));
+  BELAY_TRY(const c64 widest,
+            routine.fetch<c64>({reads("x", x), reads("y", y)}, [&](Launch& launch, c64* out) {
+              return enqueue(launch, *this, out);
+            }));
+  std::memcpy(value, &widest, bytes);
+  return {};
+}
+
+Result<std::optional<Index>> Reduction::position_to_host(StreamArg stream) const {
+  BELAY_TRY(const Index position, to_host<Index>(stream));
+  return position == blas::kNone ? std::nullopt : std::optional(position);
+}
+
+}  // namespace belay::detail

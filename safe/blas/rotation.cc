@@ -1,0 +1,84 @@
+#include "belay/safe/blas/rotation.h"
+
+#include "belay/safe/blas/routine.h"
+
+namespace belay::detail {
+namespace {
+
+constexpr std::size_t kModifiedArguments = 5;
+
+Result<> check_size(const Routine& op, const Operand& operand, Index size) {
+  if (operand.region.rows == size && operand.region.packed()) return {};
+  return op.refuse(operand.name, " has ", operand.region.rows, " elements with increment ",
+                   operand.region.stride, ", it needs ", size, " with increment 1");
+}
+
+// cuBLAS takes the arguments to be where the work's scalars are.
+Result<> generate(Work& work, bool modified, const void* const* at) {
+  return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
+    const Untyped p[] = {{at[0]}, {at[1]}, {at[2]}, {at[3]}};
+    if constexpr (!Complex<T>) {
+      if (modified) return blas.rotmg(handle, p[0], p[1], p[2], p[3], Untyped{at[4]});
+    }
+    return blas.rotg(handle, p[0], p[1], p[2], p[3]);
+  });
+}
+
+}  // namespace
+
+Result<> rot(StreamArg stream, ElementType type, const Region& x, const Region& y,
+             const AnyScalar& c, const AnyScalar& s) {
+  const Routine op(stream, "rot", type, c, s);
+  BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
+  BELAY_TRY(c.check(op, "c"));
+  BELAY_TRY(s.check(op, "s"));
+  return op.run({writes("x", x), writes("y", y)}, [&](Work& work) {
+    return work.cublas([&](auto blas, auto handle) {
+      return blas.rot(handle, x.rows, start(x), x.stride, start(y), y.stride, work.alpha(),
+                      work.beta());
+    });
+  });
+}
+
+Result<> rotm(StreamArg stream, ElementType type, const Region& x, const Region& y,
+              const void* on_host, const Region& on_device) {
+  const Routine op(stream, "rotm", type);
+  BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
+  if (on_host == nullptr) BELAY_TRY(check_size(op, reads("h", on_device), 5));
+  return op.run({reads("h", on_device), writes("x", x), writes("y", y)}, [&](Work& work) {
+    work.scalars.fill({.device = on_device.data});
+    const Untyped h{on_host != nullptr ? on_host : on_device.data};
+    return work.cublas<float, double>([&](auto blas, auto handle) {
+      return blas.rotm(handle, x.rows, start(x), x.stride, start(y), y.stride, h);
+    });
+  });
+}
+
+Result<> make_rotation(StreamArg stream, ElementType type, std::initializer_list<void*> on_host) {
+  const bool modified = on_host.size() == kModifiedArguments;
+  return Operation(stream, modified ? "rotmg" : "rotg").enqueue_uncaptured({}, [&](Launch& launch) {
+    Work work(launch, type, {}, {});
+    return generate(work, modified, on_host.begin());
+  });
+}
+
+Result<> make_rotation(StreamArg stream, ElementType type,
+                       std::initializer_list<Region> on_device) {
+  constexpr const char* kNames[2][kModifiedArguments] = {{"a", "b", "c", "s"},
+                                                         {"d1", "d2", "x1", "y1", "h"}};
+  const bool modified = on_device.size() == kModifiedArguments;
+  const Routine op(stream, modified ? "rotmg" : "rotg", type);
+  Operand operands[kModifiedArguments] = {};
+  const void* addresses[kModifiedArguments] = {};
+  for (std::size_t i = 0; const Region& region : on_device) {
+    operands[i] = {kNames[modified][i], region, /*written=*/!modified || i != 3};
+    BELAY_TRY(check_size(op, operands[i], i == 4 ? 5 : 1));
+    addresses[i++] = region.data;
+  }
+  return op.enqueue({operands, on_device.size()}, [&](Launch& launch) {
+    Work work(launch, type, {.device = addresses[0]}, {.device = addresses[0]});
+    return generate(work, modified, addresses);
+  });
+}
+
+}  // namespace belay::detail
