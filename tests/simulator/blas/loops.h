@@ -1,0 +1,46 @@
+// The plain loops that stand in for the dense kernels, and that the vendor's stand-ins build on.
+#pragma once
+
+#include "belay/kernels/dense/map.h"
+#include "belay/kernels/dense/product.h"
+#include "belay/kernels/dense/reduce.h"
+
+namespace belay::simulator::dense {
+
+// Any element, widened, and back. Storing rounds once, and drops what a real type cannot hold.
+c64 load(ElementType type, const void* address);
+void store(ElementType type, void* address, c64 value);
+
+// A batch of matrices of any element type.
+struct Elements {
+  std::byte* address(Index row, Index col, Index matrix = 0) const;
+  c64 get(Index row, Index col, Index matrix = 0) const {
+    return load(type, address(row, col, matrix));
+  }
+  void set(Index row, Index col, Index matrix, c64 value) const {
+    store(type, address(row, col, matrix), value);
+  }
+
+  // Whether the device may touch them all. If not, it faults.
+  bool valid(Index batch = 1) const;
+
+  ElementType type;
+  kernels::Strided layout;
+};
+
+// A product that keeps real numbers real, even infinite ones.
+inline c64 product(c64 a, c64 b) {
+  return a.imag() == 0 && b.imag() == 0 ? a.real() * b.real() : a * b;
+}
+
+// A zero factor hides a NaN.
+inline c64 times(c64 factor, c64 value) { return factor == 0.0 ? 0 : product(factor, value); }
+
+ElementType real_type(ElementType type);
+
+c64 value_of(const kernels::Coefficient& scalar, ElementType type);
+
+void map(const kernels::MapArgs& args);
+void reduce(const kernels::ReduceArgs& args);
+
+}  // namespace belay::simulator::dense
