@@ -1,0 +1,1 @@
+"""From headers to the model, by way of libclang."""
