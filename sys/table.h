@@ -14,9 +14,13 @@
 #include "belay/sys/entry.h"
 #include "belay/sys/status.h"
 
+struct CUstream_st;
+
 namespace belay::sys {
 
+// As in cudart.h, so that a kernel's launch function needs only this header.
 extern const Library kCudart;
+using cudaStream_t = ::CUstream_st*;
 
 namespace internal {
 
