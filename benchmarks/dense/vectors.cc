@@ -1,0 +1,242 @@
+// The groups `elementwise`, `reduce`, `reduce_large` and `overhead`.
+#include <chrono>
+#include <numeric>
+
+#include "belay/benchmarks/dense/contest.h"
+
+namespace belay::benchmarks {
+namespace {
+
+using detail::join;
+using detail::Region;
+using detail::start;
+using enum ElementType;
+using Floats = VectorView<float>;
+
+constexpr const char* kElementwise[] = {"fill", "add_value", "scale", "add"};
+
+// Each operand is a block at a different odd offset in a matrix with an odd ld. The baseline is a
+// plain copy that moves as many bytes.
+template <class T>
+Result<> race_elementwise(Bench& bench, int op, Index rows, Index cols) {
+  const Stream& stream = bench.stream;
+  const Index ld = rows + 7;
+  BELAY_TRY(const Pieces memory, Pieces::create(bench, kElementType<T>, ld * cols * 3 / 2, 3));
+  std::array<MatrixView<T>, 3> m;
+  for (int i = 0; i < 3; ++i) {
+    BELAY_TRY(const auto parent, as_matrix(VectorView<T>(memory[i]), {rows + 7, cols}));
+    BELAY_TRY(m[i], block(parent, {.row = i + 1, .rows = rows, .cols = cols}));
+  }
+  const auto ours = [&](int i) {
+    if (op == 0) return fill(stream, m[i % 3], 2);
+    if (op == 1) return add_value(stream, m[i % 3], 2);
+    return op == 2 ? scale(stream, m[i % 3], -1) : add(stream, m[1], m[2], m[0]);
+  };
+  const auto corner = [&](int i) -> Result<Widest> {
+    BELAY_TRY(auto last, detail::inspect(kElementType<T>,
+                                         m[i].unsafe_region().line(rows - 1, cols - 1, 1, 1)));
+    return last[0];
+  };
+  BELAY_TRY(const Widest old, corner(0));
+  BELAY_TRY(const Widest a, corner(1));
+  BELAY_TRY(const Widest b, corner(2));
+  BELAY_TRY(ours(0));
+  BELAY_TRY(const Widest now, corner(0));
+  BELAY_TRY(expect_near(now, std::array{Widest(2), old + 2.0L, -old, a + b}[op], 0.01));
+
+  const Index bytes = rows * cols * Index{sizeof(T)} * (op == 0 ? 1 : op == 3 ? 3 : 2);
+  BELAY_TRY(bench.race(ours, {{"cudaMemcpy", [&](int) {
+                                 return sys::cudaMemcpyAsync(
+                                     memory[0].data, memory[1].data, bytes / 2,
+                                     sys::cudaMemcpyDeviceToDevice, stream.native_handle());
+                               }}}));
+  note_bandwidth(bench, bytes);
+  return {};
+}
+
+template <class T>
+void add_elementwise(Suite& suite) {
+  const Index rows = suite.size(8192) - 1;
+  const Index cols = suite.size((Index{256} << 20) / 8192 / sizeof(T));
+  for (int op = 0; op < 4; ++op) {
+    suite.add(join({kElementwise[op], "_", name_of(kElementType<T>), "_", rows, "x", cols}),
+              [=](Bench& bench) { return race_elementwise<T>(bench, op, rows, cols); });
+  }
+}
+
+const Group kElementwiseGroup("elementwise", [](Suite& suite) {
+  add_elementwise<bf16>(suite);
+  add_elementwise<float>(suite);
+  add_elementwise<double>(suite);
+});
+
+constexpr const char* kReductions[] = {"dot", "asum", "nrm2", "iamax"};
+
+// The vendor's answer is the check.
+template <class T>
+Result<> race_reduction(Bench& bench, int op, Index n, bool to_host) {
+  using Vendor = detail::Blas<T>;
+  const Stream& stream = bench.stream;
+  const Index bytes = n * Index{sizeof(T)} * (op == 0 ? 2 : 1);
+  BELAY_TRY(const Pieces xs, Pieces::create(bench, kElementType<T>, n, bench.rotation(bytes)));
+  BELAY_TRY(const Pieces ys,
+            Pieces::create(bench, kElementType<T>, op == 0 ? n : 1, bench.rotation(bytes)));
+  BELAY_TRY(auto value, Vector<T>::zeros(stream, 1));
+  BELAY_TRY(auto position, Vector<Index>::zeros(stream, 1));
+  BELAY_TRY(const Cublas on_host, Cublas::create(bench));
+  BELAY_TRY(const Cublas on_device, Cublas::create(bench, /*device_scalars=*/true));
+
+  double answer = 0;
+  const auto ours = [&](int i, bool host) -> Result<> {
+    const VectorView<T> x(xs[i]), y(ys[i]);
+    if (!host && op <= 1)
+      return op == 0 ? blas::dot(stream, x, y, value) : blas::asum(stream, x, value);
+    if (!host) return op == 2 ? blas::nrm2(stream, x, value) : blas::iamax(stream, x, position);
+    if (op == 3) {
+      BELAY_TRY(const auto largest, blas::iamax(stream, x));
+      answer = double(*largest + 1);
+    } else {
+      BELAY_TRY(answer, op == 0   ? blas::dot(stream, x, y)
+                        : op == 1 ? blas::asum(stream, x)
+                                  : blas::nrm2(stream, x));
+    }
+    return {};
+  };
+  T number = 0;
+  Index index = 0;
+  const auto theirs = [&](int i, bool host) {
+    const sys::cublasHandle_t handle = host ? on_host : on_device;
+    T* out = host ? &number : value.view().unsafe_data();
+    if (op == 0) return Vendor::dot(handle, n, start(xs[i]), 1, start(ys[i]), 1, out);
+    if (op <= 2) return (op == 1 ? Vendor::asum : Vendor::nrm2)(handle, n, start(xs[i]), 1, out);
+    return Vendor::iamax(handle, n, start(xs[i]), 1, host ? &index : position.view().unsafe_data());
+  };
+  BELAY_TRY(ours(0, true));
+  BELAY_TRY(theirs(0, true));
+  BELAY_TRY(op == 3 ? expect_near(answer, index, 0)
+                    : expect_near(answer, number, 1e-4 * (std::abs(number) + std::sqrt(n))));
+  BELAY_TRY(bench.race([&](int i) { return ours(i, to_host); },
+                       {{"cuBLAS", [&](int i) { return theirs(i, to_host); }}}));
+  note_bandwidth(bench, bytes);
+  return {};
+}
+
+template <class T>
+void add_reductions(Suite& suite, Index n, bool to_host) {
+  for (int op = 0; op < 4; ++op) {
+    suite.add(join({kReductions[op], "_", name_of(kElementType<T>), "_", n,
+                    to_host ? "_to_host" : "_to_device"}),
+              [=](Bench& bench) { return race_reduction<T>(bench, op, n, to_host); });
+  }
+}
+
+const Group kReduce("reduce", [](Suite& suite) {
+  for (const Index n : {suite.size(4096), suite.size(1 << 20, 1, 100)}) {
+    for (const bool to_host : {false, true}) add_reductions<float>(suite, n, to_host);
+  }
+});
+
+const Group kReduceLarge("reduce_large", [](Suite& suite) {
+  add_reductions<float>(suite, suite.size(1 << 27), false);
+  add_reductions<double>(suite, suite.size(1 << 26), false);
+});
+
+// The host time that belay adds is too small to see beside a launch, so it is also taken with the
+// vendor's function replaced by one that returns at once.
+template <class... Arguments>
+Result<> race_overhead(Bench& bench, sys::Status (*function)(Arguments...), const Runner& ours,
+                       const Runner& theirs) {
+  BELAY_TRY(bench.race(ours, {{"cuBLAS", theirs}}));
+  if (bench.smoke) return {};
+  constexpr int kCalls = 100'000;
+  const auto nanoseconds = [](const Runner& run) {
+    const auto began = std::chrono::steady_clock::now();
+    for (int i = 0; i < kCalls; ++i) (void)run(i);
+    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - began)
+               .count() /
+           kCalls;
+  };
+  sys::replace(function, +[](Arguments...) { return 0; });
+  bench.notes["added_ns"] = std::min(nanoseconds(ours), nanoseconds(ours)) - nanoseconds(theirs);
+  sys::restore(function);
+  return {};
+}
+
+constexpr const char* kPlainCalls[] = {"scal", "axpy", "gemv", "trmv", "ger", "gemm", "syrk"};
+
+Result<> race_plain_call(Bench& bench, std::string_view name, Index n) {
+  using Vendor = detail::Blas<float>;
+  const Stream& stream = bench.stream;
+  BELAY_TRY(const Cublas cublas, Cublas::create(bench));
+  const sys::cublasHandle_t h = cublas;
+  std::array<Pieces, 5> memory;
+  for (int i = 0; i < 5; ++i) {
+    BELAY_TRY(memory[i], Pieces::create(bench, kF32, i < 3 ? n * n : n, 1));
+  }
+  const auto square = [&](int i) { return *as_matrix(Floats(memory[i][0]), {n, n}); };
+  const MatrixView<float> a = square(0), b = square(1), c = square(2);
+  const Floats x(memory[3][0]), y(memory[4][0]);
+  float *pa = a.unsafe_data(), *pb = b.unsafe_data(), *pc = c.unsafe_data();
+  float *px = x.unsafe_data(), *py = y.unsafe_data();
+  const float alpha = -1, beta = 0;
+  constexpr auto kPlain = sys::CUBLAS_OP_N;
+  constexpr auto kLower = sys::CUBLAS_FILL_MODE_LOWER;
+
+  // Both sides start from the same output, and must leave the same bits.
+  const auto race = [&](auto function, const Runner& ours, auto... arguments) -> Result<> {
+    const Runner theirs = [=](int) { return function(h, arguments...); };
+    std::vector<Widest> outputs[2];
+    for (int side = 0; side < 2; ++side) {
+      BELAY_TRY(fill(stream, c, 1));
+      BELAY_TRY(fill(stream, y, 1));
+      BELAY_TRY((side == 0 ? ours : theirs)(0));
+      BELAY_TRY(stream.synchronize());
+      const bool is_matrix = name == "ger" || name == "gemm" || name == "syrk";
+      BELAY_TRY(outputs[side],
+                detail::inspect(kF32, is_matrix ? c.unsafe_region() : y.unsafe_region()));
+    }
+    if (outputs[0] != outputs[1]) return wrong_result("belay and cuBLAS differ");
+    return race_overhead(bench, function, ours, theirs);
+  };
+  if (name == "scal") {
+    return race(Vendor::scal, [&](int) { return blas::scal(stream, alpha, y); }, n, &alpha, py, 1);
+  }
+  if (name == "axpy") {
+    return race(
+        Vendor::axpy, [&](int) { return blas::axpy(stream, alpha, x, y); }, n, &alpha, px, 1, py,
+        1);
+  }
+  if (name == "gemv") {
+    return race(
+        Vendor::gemv, [&](int) { return blas::gemv(stream, a, x, y, {alpha}); }, kPlain, n, n,
+        &alpha, pa, n, px, 1, &beta, py, 1);
+  }
+  if (name == "trmv") {
+    return race(
+        Vendor::trmv, [&](int) { return blas::trmv(stream, lower(a), y); }, kLower, kPlain,
+        sys::CUBLAS_DIAG_NON_UNIT, n, pa, n, py, 1);
+  }
+  if (name == "ger") {
+    return race(
+        Vendor::ger, [&](int) { return blas::ger(stream, alpha, x, y, c); }, n, n, &alpha, px, 1,
+        py, 1, pc, n);
+  }
+  if (name == "gemm") {
+    return race(
+        Vendor::gemm, [&](int) { return blas::gemm(stream, a, b, c, {alpha}); }, kPlain, kPlain, n,
+        n, n, &alpha, pa, n, pb, n, &beta, pc, n);
+  }
+  return race(
+      Vendor::syrk, [&](int) { return blas::syrk(stream, a, lower(c), {alpha}); }, kLower, kPlain,
+      n, n, &alpha, pa, n, &beta, pc, n);
+}
+
+const Group kOverhead("overhead", [](Suite& suite) {
+  const Index n = suite.size(64);
+  for (const char* name : kPlainCalls) {
+    suite.add(join({name, "_", n}), [=](Bench& bench) { return race_plain_call(bench, name, n); });
+  }
+});
+
+}  // namespace
+}  // namespace belay::benchmarks
