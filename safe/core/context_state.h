@@ -20,6 +20,7 @@
 #include "belay/safe/core/function_ref.h"
 #include "belay/safe/core/pool.h"
 #include "belay/safe/core/process.h"
+#include "belay/sys/trace.h"
 
 namespace belay::detail {
 
@@ -62,6 +63,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   // For waits on work already enqueued, which only a lost context refuses.
   template <class Body>
   auto observe(const Call& call, const Body& body) -> decltype(body()) {
+    const sys::Range range(call.name);
     if (process::forked()) [[unlikely]] {
       return call.blame(process::forked_error());
     }
