@@ -41,7 +41,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         type=_path,
         metavar="FILE",
         action="append",
-        help="bind this library in place of belay's four, under --out or else beside FILE",
+        help="bind this library, not belay's four, in --out or else in bindings/ beside FILE",
     )
     add(
         "--include",
@@ -51,7 +51,8 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         default=[],
         help="look for headers here too",
     )
-    add("--one-topic", action="store_true", help="put all functions in general.h and general.cc")
+    # For belay_bindings: files whose names Bazel can foresee, from this toolkit alone, in silence.
+    add("--build-action", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args(arguments)
 
 
@@ -59,7 +60,7 @@ def _run(options: argparse.Namespace) -> int:
     source = toolkit.find(options.toolkit, options.include)
     if options.config:
         libraries = [configs.load(path) for path in options.config]
-        home, words = options.out or options.config[0].parent, set()
+        home, words = options.out or options.config[0].parent / "bindings", set()
     else:
         tree = _tree(writing=not (options.out or options.check))
         libraries, home = configs.built_in(), tree / "sys"
@@ -68,16 +69,19 @@ def _run(options: argparse.Namespace) -> int:
     files: dict[str, str] = {}
     lines = []
     for config in libraries:
-        history = store.load(home / output.history_file(config.name))
+        stored = home / output.history_file(config.name)
+        history = {} if options.build_action else store.load(stored)
         api = read_library(config, source)
         lines += _summary(config, history, source.version, api, words)
         history[source.version] = api
-        files |= render_library(config, history, split=not options.one_topic)
+        files |= render_library(config, history, split=not options.build_action)
 
     folder = options.out or home
     different = output.differences(folder, [config.name for config in libraries], files)
     if not options.check:
         output.write(folder, different, files)
+    if options.build_action:
+        return 0
     print(*lines, sep="\n")
     if not different:
         print(f"{folder} is up to date.")

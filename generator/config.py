@@ -67,6 +67,9 @@ class Config:
         """The headers whose declarations belong to this library."""
         return self.headers + self.also_bind
 
+    def exports(self, function: str) -> bool:
+        return not any(re.fullmatch(pattern, function) for pattern in self.unexported)
+
     def error(self, culprit: str, problem: str) -> GeneratorError:
         """An error that points at the first line with `culprit` in it."""
         return _error(self.path, culprit, problem)
@@ -118,7 +121,9 @@ class _Table:
         return bool(self._take(key, bool, False))
 
     def table(self, key: str) -> "_Table":
-        self._children.append(_Table(self._path, self._take(key, dict, {}), f"{self._prefix}{key}."))
+        self._children.append(
+            _Table(self._path, self._take(key, dict, {}), f"{self._prefix}{key}.")
+        )
         return self._children[-1]
 
     def names(self, form: str = _IDENTIFIER) -> list[str]:
@@ -154,7 +159,7 @@ def load(path: Path) -> Config:
         defines=top.texts("defines", _IDENTIFIER, []),
         renaming_define=top.text("renaming_define", _IDENTIFIER, ""),
         ignore=top.texts("ignore", _ANY, []),
-        unexported=top.texts("unexported", _IDENTIFIER, []),
+        unexported=top.texts("unexported", _ANY, []),
         topics={topic: topics.text(topic, _ANY) for topic in topics.names(_NAME)},
         version=VersionConfig(
             major=version.text("major", _EXPRESSION, "0"),
@@ -170,6 +175,8 @@ def load(path: Path) -> Config:
         dispatch=_dispatch(top.table("dispatch")),
     )
     top.finish()
+    if config.same_version_as and not config.version.function:
+        raise config.error("same_version_as", "`same_version_as` needs `version.function`")
     return config
 
 

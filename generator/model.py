@@ -100,6 +100,11 @@ class Opaque(Declaration):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Borrowed(Declaration):
+    """An enum or record that this library mentions and another one defines."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Alias(Declaration):
     """A typedef, or a macro that names a type."""
 
@@ -141,6 +146,7 @@ KINDS: tuple[type[Declaration], ...] = (
     Release,
     StatusValue,
     Opaque,
+    Borrowed,
     Enum,
     Enumerator,
     Alias,

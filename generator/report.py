@@ -48,10 +48,11 @@ def identifiers(folders: list[Path]) -> set[str]:
 def changes(config: Config, old: Api, new: Api, words: set[str]) -> list[str]:
     """One line for each change. Those to something among `words` are marked."""
     used = words | _used_indirectly(config, old, words) | _used_indirectly(config, new, words)
+    twins = {name for api in (old, new) for name, f in api.of(Function).items() if f.define}
     lines = []
     for kind, label in _LABELS.items():
         before, after = old.of(kind), new.of(kind)
-        for name in sorted(before.keys() | after.keys()):
+        for name in sorted((before.keys() | after.keys()) - twins):
             mark = "  [used by the safe layer]" if name in used and kind is not Release else ""
             for verb, detail in _compare(before.get(name), after.get(name)):
                 lines.append(f"{label} {verb}: {name}{detail}{mark}")

@@ -33,7 +33,7 @@ struct Theirs<const T> {
 };
 
 template <class T, std::size_t N>
-struct Theirs<T[N]> {  // NOLINT(*-avoid-c-arrays)
+struct Theirs<T[N]> {         // NOLINT(*-avoid-c-arrays)
   using Type = Vendor<T>[N];  // NOLINT(*-avoid-c-arrays)
 };
 
@@ -78,9 +78,9 @@ class AddressCheck {
 #define BELAY_ABI_QUOTE(text) #text
 
 #define BELAY_ABI_PAIR(name) \
-  template <>                         \
-  struct Theirs<sys::name> {          \
-    using Type = ::name;              \
+  template <>                \
+  struct Theirs<sys::name> { \
+    using Type = ::name;     \
   }
 
 // A cast, since the vendor overloads some names with inline functions.
@@ -100,6 +100,6 @@ class AddressCheck {
 #define BELAY_ABI_LAYOUT(name) \
   static_assert(sizeof(sys::name) == sizeof(::name) && alignof(sys::name) == alignof(::name))
 
-#define BELAY_ABI_FIELD(name, field)                                   \
+#define BELAY_ABI_FIELD(name, field)                                     \
   static_assert(offsetof(sys::name, field) == offsetof(::name, field) && \
                 std::is_same_v<Vendor<decltype(sys::name::field)>, decltype(::name::field)>)

@@ -48,47 +48,56 @@ inline constexpr auto cudaKernelNodeAttributeAccessPolicyWindow =
     cudaLaunchAttributeAccessPolicyWindow;
 #endif
 #ifndef cudaKernelNodeAttributeClusterDimension
-inline constexpr auto cudaKernelNodeAttributeClusterDimension = cudaLaunchAttributeClusterDimension;
+inline constexpr auto cudaKernelNodeAttributeClusterDimension =
+    cudaLaunchAttributeClusterDimension;
 #endif
 #ifndef cudaKernelNodeAttributeClusterSchedulingPolicyPreference
 inline constexpr auto cudaKernelNodeAttributeClusterSchedulingPolicyPreference =
     cudaLaunchAttributeClusterSchedulingPolicyPreference;
 #endif
 #ifndef cudaKernelNodeAttributeCooperative
-inline constexpr auto cudaKernelNodeAttributeCooperative = cudaLaunchAttributeCooperative;
+inline constexpr auto cudaKernelNodeAttributeCooperative =
+    cudaLaunchAttributeCooperative;
 #endif
 #ifndef cudaKernelNodeAttributeDeviceUpdatableKernelNode
 inline constexpr auto cudaKernelNodeAttributeDeviceUpdatableKernelNode =
     cudaLaunchAttributeDeviceUpdatableKernelNode;
 #endif
 #ifndef cudaKernelNodeAttributeMemSyncDomain
-inline constexpr auto cudaKernelNodeAttributeMemSyncDomain = cudaLaunchAttributeMemSyncDomain;
+inline constexpr auto cudaKernelNodeAttributeMemSyncDomain =
+    cudaLaunchAttributeMemSyncDomain;
 #endif
 #ifndef cudaKernelNodeAttributeMemSyncDomainMap
-inline constexpr auto cudaKernelNodeAttributeMemSyncDomainMap = cudaLaunchAttributeMemSyncDomainMap;
+inline constexpr auto cudaKernelNodeAttributeMemSyncDomainMap =
+    cudaLaunchAttributeMemSyncDomainMap;
 #endif
 #ifndef cudaKernelNodeAttributeNvlinkUtilCentricScheduling
-inline constexpr auto cudaKernelNodeAttributeNvlinkUtilCentricScheduling =
-    cudaLaunchAttributeNvlinkUtilCentricScheduling;  // Since CUDA 13.0.
+inline constexpr auto cudaKernelNodeAttributeNvlinkUtilCentricScheduling =  // Since CUDA 13.0.
+    cudaLaunchAttributeNvlinkUtilCentricScheduling;
 #endif
 #ifndef cudaKernelNodeAttributePreferredSharedMemoryCarveout
 inline constexpr auto cudaKernelNodeAttributePreferredSharedMemoryCarveout =
     cudaLaunchAttributePreferredSharedMemoryCarveout;
 #endif
 #ifndef cudaKernelNodeAttributePriority
-inline constexpr auto cudaKernelNodeAttributePriority = cudaLaunchAttributePriority;
+inline constexpr auto cudaKernelNodeAttributePriority =
+    cudaLaunchAttributePriority;
 #endif
 #ifndef cudaStreamAttributeAccessPolicyWindow
-inline constexpr auto cudaStreamAttributeAccessPolicyWindow = cudaLaunchAttributeAccessPolicyWindow;
+inline constexpr auto cudaStreamAttributeAccessPolicyWindow =
+    cudaLaunchAttributeAccessPolicyWindow;
 #endif
 #ifndef cudaStreamAttributeMemSyncDomain
-inline constexpr auto cudaStreamAttributeMemSyncDomain = cudaLaunchAttributeMemSyncDomain;
+inline constexpr auto cudaStreamAttributeMemSyncDomain =
+    cudaLaunchAttributeMemSyncDomain;
 #endif
 #ifndef cudaStreamAttributeMemSyncDomainMap
-inline constexpr auto cudaStreamAttributeMemSyncDomainMap = cudaLaunchAttributeMemSyncDomainMap;
+inline constexpr auto cudaStreamAttributeMemSyncDomainMap =
+    cudaLaunchAttributeMemSyncDomainMap;
 #endif
 #ifndef cudaStreamAttributePriority
-inline constexpr auto cudaStreamAttributePriority = cudaLaunchAttributePriority;
+inline constexpr auto cudaStreamAttributePriority =
+    cudaLaunchAttributePriority;
 #endif
 #ifndef cudaStreamAttributeSynchronizationPolicy
 inline constexpr auto cudaStreamAttributeSynchronizationPolicy =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "belay/sys/entry.h"
 #include "belay/sys/library.h"
@@ -25,6 +26,21 @@ struct LinkedSymbol {
   const char* name;
   Address address;  // Null if the linked release lacks it.
 };
+
+// Another library that must be of the very same version.
+struct Companion {
+  const char* title = nullptr;
+  const char* soname = nullptr;
+  const char* path_variable = nullptr;
+  const char* version_symbol = nullptr;
+};
+
+// Removes the first of a list of words separated by spaces, and returns it.
+inline std::string_view take_word(std::string_view& words) {
+  const std::string_view word = words.substr(0, words.find(' '));
+  words.remove_prefix(word.size() < words.size() ? word.size() + 1 : word.size());
+  return word;
+}
 
 // Reads a version from a function like cublasGetProperty.
 template <class Result, class Property>
@@ -60,18 +76,14 @@ struct Library {
 
   const char* soname;
   const char* other_sonames;  // Of other majors, separated by spaces.
-  const char* companion_soname;
   Version built_against;
   int lowest_minor;
   int highest_minor;
+  internal::Companion companion{};
 
   const char* version_symbol = nullptr;
   bool version_by_property = false;
   Returned<Version> (*query_version)() = nullptr;
-
-  // A library that must be of the very same version.
-  const char* companion_title = nullptr;
-  const char* companion_version_symbol = nullptr;
 
   const char* describe_symbol = nullptr;
   int injected_status;

@@ -7,8 +7,9 @@
 // A library is opened by its first call and stays open. The loader takes the first of:
 //   1. the path given to set_library_path(), or in a variable such as BELAY_CUBLAS_LIBRARY;
 //   2. a copy that the process has already loaded;
-//   3. the one in the toolkit that the program was built against;
-//   4. the system's.
+//   3. for cuBLAS and cuBLASLt, the one beside the other, if that is loaded or named;
+//   4. the one in the toolkit that the program was built against;
+//   5. the system's.
 // The runtime is linked, so the linker chooses it. Everything here is thread-safe.
 #pragma once
 
@@ -40,7 +41,7 @@ Returned<const char*> library_path(const Library& library);
 bool has_symbol(const Library& library, const char* symbol);
 
 // Names the file to open, with no fallback to any other. Returns false, and changes nothing, if
-// the library is linked or already open.
+// the library is linked or already open. An empty path takes the name back.
 [[nodiscard]] bool set_library_path(const Library& library, const char* path);
 
 }  // namespace belay::sys

@@ -35,14 +35,15 @@ std::string description(const Library& library, int raw, ErrorCode code) {
   const char* text = nullptr;
   if (library.describe_symbol != nullptr) {
     const auto describe = reinterpret_cast<const char* (*)(int)>(
-        internal::find_symbol_if_open(library, library.describe_symbol));
+        internal::copy_if_open(library).find(library.describe_symbol));
     if (describe != nullptr) text = describe(raw);
   }
   return text != nullptr ? text : meaning(code);
 }
 
 std::string missing_symbol(const Entry& entry) {
-  const std::string text = internal::opened_description(*entry.library) + " has no " + entry.symbol;
+  const std::string text =
+      internal::copy_if_open(*entry.library).description() + " has no " + entry.symbol;
   if (entry.toolkit == internal::kNeverExported) {
     return text + "; the vendor's header declares it, but its library does not export it";
   }
@@ -91,13 +92,13 @@ std::string Status::message() const {
   switch (origin_) {
     case Origin::kMissingLibrary:
     case Origin::kVersionMismatch:
-      return start + internal::failure_to_open(*entry_->library);
+      return start + internal::last_failure(*entry_->library);
     case Origin::kMissingSymbol:
       return start + missing_symbol(*entry_);
     case Origin::kNoStandIn:
       return start + "the process has left the vendor's libraries, and this call has no stand-in";
     default:
-      const std::string status = start + name() + " (" + std::to_string(raw_) + ")";
+      std::string status = start + name() + " (" + std::to_string(raw_) + ")";
       if (ok()) return status;
       if (origin_ == Origin::kFaultHook) return status + ": injected by the fault hook";
       return status + ": " + description(*entry_->library, raw_, code());

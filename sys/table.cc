@@ -60,13 +60,20 @@ void change_table(Change change) {
   });
 }
 
+struct Symbol {
+  Address address = nullptr;
+  Origin origin = Origin::kLibrary;  // If there is no address, why.
+};
+
 Symbol find_target(const Table& table, const Call& call) {
   if (const auto found = table.stand_ins.find(call.wrapper); found != table.stand_ins.end()) {
     return {found->second};
   }
   if (table.left_vendor) return {nullptr, Origin::kNoStandIn};
   if (call.own_target != nullptr) return {call.own_target};
-  return find_symbol(*call.entry->library, call.entry->symbol);
+  const Opening& opening = opening_of(*call.entry->library);
+  if (opening.outcome != Origin::kLibrary) return {nullptr, opening.outcome};
+  return {opening.copy.find(call.entry->symbol), Origin::kMissingSymbol};
 }
 
 Symbol resolve(Table& table, const Call& call) {
@@ -122,6 +129,8 @@ void replace(Address wrapper, Address stand_in) {
 
 }  // namespace internal
 
+using internal::opening_of;
+using internal::Origin;
 using internal::Table;
 
 void leave_vendor() {
@@ -144,10 +153,8 @@ void set_trace_sink(void (*sink)(const char* line)) {
 
 Returned<const char*> library_path(const Library& library) {
   return internal::locked([&](Table& table) -> Returned<const char*> {
-    const internal::Origin origin = table.left_vendor
-                                        ? internal::Origin::kNoStandIn
-                                        : internal::find_symbol(library, nullptr).origin;
-    if (origin == internal::Origin::kLibrary) return {{}, internal::opened_path(library)};
+    const Origin origin = table.left_vendor ? Origin::kNoStandIn : opening_of(library).outcome;
+    if (origin == Origin::kLibrary) return {{}, opening_of(library).copy.path.c_str()};
     internal::Entry& entry = table.path_entries[&library];
     if (entry.library == nullptr) {
       entry.library = &library;
@@ -158,7 +165,7 @@ Returned<const char*> library_path(const Library& library) {
 }
 
 bool has_symbol(const Library& library, const char* symbol) {
-  return library_path(library).ok() && internal::find_symbol(library, symbol).address != nullptr;
+  return library_path(library).ok() && opening_of(library).copy.find(symbol) != nullptr;
 }
 
 }  // namespace belay::sys

@@ -25,7 +25,8 @@ std::string text(T value, Format... format) {
 
 template <class Signed>
 std::string integer(bool is_signed, const void* address) {
-  return is_signed ? text(read<Signed>(address)) : text(read<std::make_unsigned_t<Signed>>(address));
+  return is_signed ? text(read<Signed>(address))
+                   : text(read<std::make_unsigned_t<Signed>>(address));
 }
 
 std::string number(char kind, int bits, const void* address) {
@@ -75,8 +76,7 @@ std::string arguments(const Call& call) {
   std::string list;
   const void* const* address = call.arguments;
   for (std::string_view rest = call.entry->parameters; !rest.empty();) {
-    const std::string_view parameter = rest.substr(0, rest.find(' '));
-    rest.remove_prefix(std::min(rest.size(), parameter.size() + 1));
+    const std::string_view parameter = take_word(rest);
     const std::size_t colon = parameter.find(':');
     list.append(list.empty() ? "" : ", ").append(parameter.substr(0, colon)).append("=");
     list += argument(*call.entry->library, parameter.substr(colon + 1), *address++);

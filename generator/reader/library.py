@@ -4,7 +4,15 @@ import dataclasses
 import re
 from pathlib import Path
 
-from clang.cindex import AvailabilityKind, Cursor, CursorKind, Diagnostic, LinkageKind, Type, TypeKind
+from clang.cindex import (
+    AvailabilityKind,
+    Cursor,
+    CursorKind,
+    Diagnostic,
+    LinkageKind,
+    Type,
+    TypeKind,
+)
 
 from generator import config as configs
 from generator.config import Config
@@ -60,7 +68,7 @@ class _Reader:
         self._headers = _headers(config, toolkit)
         self._own = {real_path(path) for path in self._headers}
         used = (path for n in config.uses for path in _headers(configs.related(config, n), toolkit))
-        self._speller = Speller(self._api, self._own | {real_path(path) for path in used})
+        self._speller = Speller(self._api, self._own, {real_path(path) for path in used})
         self._inline: set[str] = set()
         self._status = ""
 

@@ -5,7 +5,7 @@ import os
 
 from clang.cindex import Cursor, CursorKind, Type, TypeKind
 
-from generator.model import Api, Opaque
+from generator.model import Api, Borrowed, Opaque
 from generator.reader.unit import file_of, inexpressible
 
 _STANDARD = {"size_t", "ptrdiff_t", "intptr_t", "uintptr_t", "FILE"} | {
@@ -45,9 +45,10 @@ def trace_form(type_: Type) -> str:
 class Speller:
     """Names a type if a bound header defines it. Other records become opaque tags in `api`."""
 
-    def __init__(self, api: Api, bound_files: set[str]) -> None:
+    def __init__(self, api: Api, own_files: set[str], used_files: set[str]) -> None:
         self._api = api
-        self._bound_files = bound_files
+        self._used_files = used_files - own_files
+        self._bound_files = own_files | used_files
         self._known: dict[tuple[str, bool], str] = {}
 
     def spell(self, type_: Type, user: Cursor, *, by_value: bool = True) -> str:
@@ -121,10 +122,14 @@ class Speller:
         if type_.kind == TypeKind.TYPEDEF:
             if name in _STANDARD:
                 return f"std::{name}"
+            if real_path(file_of(declaration)) in self._used_files:
+                self.spell(declaration.underlying_typedef_type, user, by_value=False)  # Borrows.
             return name if self._is_bound(declaration) else None
         if not name.isidentifier():
             raise inexpressible(user, "it uses a type that has no name")
-        if self._is_bound(declaration.get_definition()):
+        if self._is_bound(definition := declaration.get_definition()):
+            if real_path(file_of(definition)) in self._used_files:
+                self._api.add(Borrowed(name=name))
             return name
         if type_.kind == TypeKind.ENUM or not _has_tag(declaration):
             raise self._unbound(declaration, user)

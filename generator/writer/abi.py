@@ -6,6 +6,7 @@ from generator.config import Config
 from generator.model import (
     Alias,
     Api,
+    Borrowed,
     Constant,
     Enum,
     Enumerator,
@@ -22,10 +23,14 @@ Groups = dict[tuple[Version, ...], list[str]]
 
 
 def pairings(history: History) -> Groups:
-    """What each of our enums and records stands for."""
+    """The enums and records of ours that stand for the vendor's."""
     return _grouped(
         {
-            version: [f"BELAY_ABI_PAIR({n});" for n in sorted([*api.of(Enum), *api.of(Record)]) if n]
+            version: [
+                f"BELAY_ABI_PAIR({name});"
+                for name in sorted([*api.of(Enum), *api.of(Record), *api.of(Borrowed)])
+                if name
+            ]
             for version, api in history.items()
         }
     )
@@ -46,7 +51,7 @@ def symbols(config: Config, history: History) -> Groups:
     return _grouped(
         {
             version: [
-                f'{{"{function.symbol}", {str(name not in config.unexported).lower()}}},'
+                f'{{"{function.symbol}", {str(config.exports(name)).lower()}}},'
                 for name, function in sorted(api.of(Function).items())
             ]
             for version, api in history.items()

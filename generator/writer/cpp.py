@@ -18,10 +18,10 @@ def declare(type_: str, name: str) -> str:
     return f"{element} {name}{bracket}{bounds}"
 
 
-def fill(opening: str, items: Iterable[str], closing: str, separator: str = ",") -> str:
+def fill(opening: str, items: Iterable[str], closing: str) -> str:
     """Lists the items between `opening` and `closing`, on as many lines as they need."""
-    pieces = [item + separator for item in items] or [separator]
-    pieces[-1] = pieces[-1].removesuffix(separator) + closing
+    pieces = [f"{item}," for item in items] or [""]
+    pieces[-1] = pieces[-1].removesuffix(",") + closing
     if len(whole := opening + " ".join(pieces)) <= WIDTH:
         return whole
     indent = " " * (len(opening) - len(opening.lstrip()) + 4)
@@ -40,10 +40,14 @@ def prototype(function: Function, before: str, after: str) -> str:
     return fill(f"{before}{result} {function.symbol}(", parameters, f"){after}")
 
 
-def trace_layout(function: Function) -> list[str]:
-    """The string literals that tell a trace each parameter's name and form."""
+def table_entry(function: Function, library: str, toolkit: object) -> str:
+    """The function's internal::Entry. `toolkit` is left out if it is None."""
     text = " ".join(f"{each.name}:{each.form}" for each in function.parameters)
-    return [f'"{line}"' for line in textwrap.wrap(text, WIDTH - 10, drop_whitespace=False) or [""]]
+    lines = textwrap.wrap(text, WIDTH - 10, drop_whitespace=False)
+    members = [f"&{library}", f'"{function.name}"', "__func__"]
+    members.append('"' + '"\n      "'.join(lines) + '"')
+    members += [] if toolkit is None else [str(toolkit)]
+    return fill("  static constinit internal::Entry table_entry{", members, "};")
 
 
 def literal(value: int) -> str:

@@ -25,7 +25,7 @@ from generator.output import NOTICE, history_file
 from generator.writer import abi, cpp, descriptor, dispatch, order
 from generator.writer.merge import Merged, each_form, merged, select
 
-_FIXED_NAMES = ("abi_check", "abi_types", "enums", "library", "types")
+_FIXED_NAMES = ("abi_check", "enums", "library", "types")
 
 
 def render_library(config: Config, history: History, *, split: bool = True) -> dict[str, str]:
@@ -43,7 +43,7 @@ def render_library(config: Config, history: History, *, split: bool = True) -> d
         f"{config.name}.h": render("umbrella.h"),
         history_file(config.name): store.dumps(history, NOTICE),
     }
-    for name in ("enums.h", "types.h", "library.cc", "abi_types.h", "abi_check.cc"):
+    for name in ("enums.h", "types.h", "library.cc", "abi_check.cc"):
         files[f"{folder}/{name}"] = render(name)
     for topic, members in topics.items():
         for suffix in ("h", "cc"):

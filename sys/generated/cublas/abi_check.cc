@@ -3,16 +3,53 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 
-#include "belay/sys/generated/cublas/abi_types.h"
+#include <cublas_v2.h>
+
+#include "belay/sys/abi.h"
+#include "belay/sys/cublas.h"
+
+// The assertions hold for the releases that they were generated from. With others the test skips.
+#define BELAY_RELEASE(toolkit, major, minor) \
+  (BELAY_TOOLKIT_VERSION == toolkit && (CUBLAS_VER_MAJOR) == major && (CUBLAS_VER_MINOR) == minor)
+#if BELAY_RELEASE(12090, 12, 9)
+#define BELAY_CHECKED 12090
+#elif BELAY_RELEASE(13000, 13, 1)
+#define BELAY_CHECKED 13000
+#elif BELAY_RELEASE(13020, 13, 3)
+#define BELAY_CHECKED 13020
+#elif defined(BELAY_ABI_REQUIRED)
+#error "The bindings were not generated from this release."
+#else
+#define BELAY_CHECKED 0
+#endif
 
 namespace belay::abi {
-namespace {
 
 using VendorStatus = ::cublasStatus_t;
 
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(cublasAtomicsMode_t);
+BELAY_ABI_PAIR(cublasComputeType_t);
+BELAY_ABI_PAIR(cublasDiagType_t);
+BELAY_ABI_PAIR(cublasEmulationStrategy_t);
+BELAY_ABI_PAIR(cublasFillMode_t);
+BELAY_ABI_PAIR(cublasGemmAlgo_t);
+BELAY_ABI_PAIR(cublasMath_t);
+BELAY_ABI_PAIR(cublasOperation_t);
+BELAY_ABI_PAIR(cublasPointerMode_t);
+BELAY_ABI_PAIR(cublasSideMode_t);
+BELAY_ABI_PAIR(cublasStatus_t);
+BELAY_ABI_PAIR(cudaDataType_t);
+BELAY_ABI_PAIR(double2);
+BELAY_ABI_PAIR(float2);
+BELAY_ABI_PAIR(libraryPropertyType_t);
+#endif
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(cudaEmulationMantissaControl_t);
+BELAY_ABI_PAIR(cudaEmulationSpecialValuesSupport_t);
+#endif
+
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cublasAsumEx);
 BELAY_ABI_FUNCTION(cublasAsumEx_64);
 BELAY_ABI_FUNCTION(cublasAxpyEx);
@@ -962,8 +999,7 @@ BELAY_ABI_ALIAS(cublasDataType_t);
 BELAY_ABI_ALIAS(cublasHandle_t);
 BELAY_ABI_ALIAS(cublasLogCallback);
 #endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cublasGetEmulationSpecialValuesSupport);
 BELAY_ABI_FUNCTION(cublasGetFixedPointEmulationMantissaBitCountPointer);
 BELAY_ABI_FUNCTION(cublasGetFixedPointEmulationMantissaBitOffset);
@@ -980,9 +1016,7 @@ BELAY_ABI_VALUE(CUBLAS_GEMM_AUTOTUNE, ::CUBLAS_GEMM_AUTOTUNE);
 #endif
 
 const SymbolCheck kSymbols("cublas", sys::kCublas, {
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
     {"cublasAsumEx", true},
     {"cublasAsumEx_64", true},
     {"cublasAxpyEx", true},
@@ -1513,8 +1547,7 @@ const SymbolCheck kSymbols("cublas", sys::kCublas, {
     {"cublasZtrsv_v2_64", true},
     {"cublasZtrttp", true},
 #endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
     {"cublasGetEmulationSpecialValuesSupport", true},
     {"cublasGetFixedPointEmulationMantissaBitCountPointer", true},
     {"cublasGetFixedPointEmulationMantissaBitOffset", true},
@@ -1528,5 +1561,4 @@ const SymbolCheck kSymbols("cublas", sys::kCublas, {
 #endif
 });
 
-}  // namespace
 }  // namespace belay::abi

@@ -8,47 +8,37 @@
 namespace belay::sys {
 
 Status cublasCreate_v2(cublasHandle_t* handle) {
-  static constinit internal::Entry table_entry{
-      &kCublas, "cublasCreate", __func__,
-      "handle:ptr"};
+  static constinit internal::Entry table_entry{&kCublas, "cublasCreate", __func__, "handle:ptr"};
   return internal::call(table_entry, &cublasCreate_v2, handle);
 }
 
 Status cublasDestroy_v2(cublasHandle_t handle) {
-  static constinit internal::Entry table_entry{
-      &kCublas, "cublasDestroy", __func__,
-      "handle:ptr"};
+  static constinit internal::Entry table_entry{&kCublas, "cublasDestroy", __func__, "handle:ptr"};
   return internal::call(table_entry, &cublasDestroy_v2, handle);
 }
 
 Status cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t* mode) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetAtomicsMode", __func__,
-      "handle:ptr mode:ptr"};
+      &kCublas, "cublasGetAtomicsMode", __func__, "handle:ptr mode:ptr"};
   return internal::call(table_entry, &cublasGetAtomicsMode, handle, mode);
 }
 
 Returned<std::size_t> cublasGetCudartVersion() {
-  static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetCudartVersion", __func__,
-      ""};
+  static constinit internal::Entry table_entry{&kCublas, "cublasGetCudartVersion", __func__, ""};
   return internal::call(table_entry, &cublasGetCudartVersion);
 }
 
 Status cublasGetEmulationSpecialValuesSupport(
     cublasHandle_t handle, cudaEmulationSpecialValuesSupport* mask) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetEmulationSpecialValuesSupport", __func__,
-      "handle:ptr mask:ptr",
-      13000};
+      &kCublas, "cublasGetEmulationSpecialValuesSupport", __func__, "handle:ptr mask:ptr", 13000};
   return internal::call(table_entry, &cublasGetEmulationSpecialValuesSupport, handle, mask);
 }
 
 Status cublasGetEmulationStrategy(
     cublasHandle_t handle, cublasEmulationStrategy_t* emulationStrategy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetEmulationStrategy", __func__,
-      "handle:ptr emulationStrategy:ptr"};
+      &kCublas, "cublasGetEmulationStrategy", __func__, "handle:ptr emulationStrategy:ptr"};
   return internal::call(table_entry, &cublasGetEmulationStrategy, handle, emulationStrategy);
 }
 
@@ -56,8 +46,7 @@ Status cublasGetFixedPointEmulationMantissaBitCountPointer(
     cublasHandle_t handle, int** mantissaBitCount) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasGetFixedPointEmulationMantissaBitCountPointer", __func__,
-      "handle:ptr mantissaBitCount:ptr",
-      13000};
+      "handle:ptr mantissaBitCount:ptr", 13000};
   return internal::call(
       table_entry, &cublasGetFixedPointEmulationMantissaBitCountPointer, handle, mantissaBitCount);
 }
@@ -66,8 +55,7 @@ Status cublasGetFixedPointEmulationMantissaBitOffset(
     cublasHandle_t handle, int* mantissaBitOffset) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasGetFixedPointEmulationMantissaBitOffset", __func__,
-      "handle:ptr mantissaBitOffset:ptr",
-      13000};
+      "handle:ptr mantissaBitOffset:ptr", 13000};
   return internal::call(
       table_entry, &cublasGetFixedPointEmulationMantissaBitOffset, handle, mantissaBitOffset);
 }
@@ -76,8 +64,7 @@ Status cublasGetFixedPointEmulationMantissaControl(
     cublasHandle_t handle, cudaEmulationMantissaControl* mantissaControl) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasGetFixedPointEmulationMantissaControl", __func__,
-      "handle:ptr mantissaControl:ptr",
-      13000};
+      "handle:ptr mantissaControl:ptr", 13000};
   return internal::call(
       table_entry, &cublasGetFixedPointEmulationMantissaControl, handle, mantissaControl);
 }
@@ -86,23 +73,20 @@ Status cublasGetFixedPointEmulationMaxMantissaBitCount(
     cublasHandle_t handle, int* maxMantissaBitCount) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasGetFixedPointEmulationMaxMantissaBitCount", __func__,
-      "handle:ptr maxMantissaBitCount:ptr",
-      13000};
+      "handle:ptr maxMantissaBitCount:ptr", 13000};
   return internal::call(
       table_entry, &cublasGetFixedPointEmulationMaxMantissaBitCount, handle, maxMantissaBitCount);
 }
 
 Status cublasGetLoggerCallback(cublasLogCallback* userCallback) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetLoggerCallback", __func__,
-      "userCallback:ptr"};
+      &kCublas, "cublasGetLoggerCallback", __func__, "userCallback:ptr"};
   return internal::call(table_entry, &cublasGetLoggerCallback, userCallback);
 }
 
 Status cublasGetMathMode(cublasHandle_t handle, cublasMath_t* mode) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetMathMode", __func__,
-      "handle:ptr mode:ptr"};
+      &kCublas, "cublasGetMathMode", __func__, "handle:ptr mode:ptr"};
   return internal::call(table_entry, &cublasGetMathMode, handle, mode);
 }
 
@@ -144,50 +128,43 @@ Status cublasGetMatrix_64(
 
 Status cublasGetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_t* mode) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetPointerMode", __func__,
-      "handle:ptr mode:ptr"};
+      &kCublas, "cublasGetPointerMode", __func__, "handle:ptr mode:ptr"};
   return internal::call(table_entry, &cublasGetPointerMode_v2, handle, mode);
 }
 
 Status cublasGetProperty(libraryPropertyType type, int* value) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetProperty", __func__,
-      "type:libraryPropertyType_t value:ptr"};
+      &kCublas, "cublasGetProperty", __func__, "type:libraryPropertyType_t value:ptr"};
   return internal::call(table_entry, &cublasGetProperty, type, value);
 }
 
 Status cublasGetSmCountTarget(cublasHandle_t handle, int* smCountTarget) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetSmCountTarget", __func__,
-      "handle:ptr smCountTarget:ptr"};
+      &kCublas, "cublasGetSmCountTarget", __func__, "handle:ptr smCountTarget:ptr"};
   return internal::call(table_entry, &cublasGetSmCountTarget, handle, smCountTarget);
 }
 
 Returned<const char*> cublasGetStatusName(cublasStatus_t status) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetStatusName", __func__,
-      "status:cublasStatus_t"};
+      &kCublas, "cublasGetStatusName", __func__, "status:cublasStatus_t"};
   return internal::call(table_entry, &cublasGetStatusName, status);
 }
 
 Returned<const char*> cublasGetStatusString(cublasStatus_t status) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetStatusString", __func__,
-      "status:cublasStatus_t"};
+      &kCublas, "cublasGetStatusString", __func__, "status:cublasStatus_t"};
   return internal::call(table_entry, &cublasGetStatusString, status);
 }
 
 Status cublasGetStream_v2(cublasHandle_t handle, cudaStream_t* streamId) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetStream", __func__,
-      "handle:ptr streamId:ptr"};
+      &kCublas, "cublasGetStream", __func__, "handle:ptr streamId:ptr"};
   return internal::call(table_entry, &cublasGetStream_v2, handle, streamId);
 }
 
 Status cublasGetVector(int n, int elemSize, const void* x, int incx, void* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetVector", __func__,
-      "n:i32 elemSize:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasGetVector", __func__, "n:i32 elemSize:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasGetVector, n, elemSize, x, incx, y, incy);
 }
 
@@ -215,15 +192,13 @@ Status cublasGetVector_64(
     std::int64_t n, std::int64_t elemSize, const void* x, std::int64_t incx, void* y,
     std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetVector_64", __func__,
-      "n:i64 elemSize:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasGetVector_64", __func__, "n:i64 elemSize:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasGetVector_64, n, elemSize, x, incx, y, incy);
 }
 
 Status cublasGetVersion_v2(cublasHandle_t handle, int* version) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasGetVersion", __func__,
-      "handle:ptr version:ptr"};
+      &kCublas, "cublasGetVersion", __func__, "handle:ptr version:ptr"};
   return internal::call(table_entry, &cublasGetVersion_v2, handle, version);
 }
 
@@ -238,8 +213,7 @@ Status cublasLoggerConfigure(
 
 Status cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSetAtomicsMode", __func__,
-      "handle:ptr mode:cublasAtomicsMode_t"};
+      &kCublas, "cublasSetAtomicsMode", __func__, "handle:ptr mode:cublasAtomicsMode_t"};
   return internal::call(table_entry, &cublasSetAtomicsMode, handle, mode);
 }
 
@@ -247,8 +221,7 @@ Status cublasSetEmulationSpecialValuesSupport(
     cublasHandle_t handle, cudaEmulationSpecialValuesSupport mask) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasSetEmulationSpecialValuesSupport", __func__,
-      "handle:ptr mask:cudaEmulationSpecialValuesSupport_t",
-      13000};
+      "handle:ptr mask:cudaEmulationSpecialValuesSupport_t", 13000};
   return internal::call(table_entry, &cublasSetEmulationSpecialValuesSupport, handle, mask);
 }
 
@@ -264,8 +237,7 @@ Status cublasSetFixedPointEmulationMantissaBitCountPointer(
     cublasHandle_t handle, int* mantissaBitCount) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasSetFixedPointEmulationMantissaBitCountPointer", __func__,
-      "handle:ptr mantissaBitCount:ptr",
-      13000};
+      "handle:ptr mantissaBitCount:ptr", 13000};
   return internal::call(
       table_entry, &cublasSetFixedPointEmulationMantissaBitCountPointer, handle, mantissaBitCount);
 }
@@ -273,8 +245,7 @@ Status cublasSetFixedPointEmulationMantissaBitCountPointer(
 Status cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle, int mantissaBitOffset) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasSetFixedPointEmulationMantissaBitOffset", __func__,
-      "handle:ptr mantissaBitOffset:i32",
-      13000};
+      "handle:ptr mantissaBitOffset:i32", 13000};
   return internal::call(
       table_entry, &cublasSetFixedPointEmulationMantissaBitOffset, handle, mantissaBitOffset);
 }
@@ -283,8 +254,7 @@ Status cublasSetFixedPointEmulationMantissaControl(
     cublasHandle_t handle, cudaEmulationMantissaControl mantissaControl) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasSetFixedPointEmulationMantissaControl", __func__,
-      "handle:ptr mantissaControl:cudaEmulationMantissaControl_t",
-      13000};
+      "handle:ptr mantissaControl:cudaEmulationMantissaControl_t", 13000};
   return internal::call(
       table_entry, &cublasSetFixedPointEmulationMantissaControl, handle, mantissaControl);
 }
@@ -293,23 +263,20 @@ Status cublasSetFixedPointEmulationMaxMantissaBitCount(
     cublasHandle_t handle, int maxMantissaBitCount) {
   static constinit internal::Entry table_entry{
       &kCublas, "cublasSetFixedPointEmulationMaxMantissaBitCount", __func__,
-      "handle:ptr maxMantissaBitCount:i32",
-      13000};
+      "handle:ptr maxMantissaBitCount:i32", 13000};
   return internal::call(
       table_entry, &cublasSetFixedPointEmulationMaxMantissaBitCount, handle, maxMantissaBitCount);
 }
 
 Status cublasSetLoggerCallback(cublasLogCallback userCallback) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSetLoggerCallback", __func__,
-      "userCallback:ptr"};
+      &kCublas, "cublasSetLoggerCallback", __func__, "userCallback:ptr"};
   return internal::call(table_entry, &cublasSetLoggerCallback, userCallback);
 }
 
 Status cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSetMathMode", __func__,
-      "handle:ptr mode:cublasMath_t"};
+      &kCublas, "cublasSetMathMode", __func__, "handle:ptr mode:cublasMath_t"};
   return internal::call(table_entry, &cublasSetMathMode, handle, mode);
 }
 
@@ -351,22 +318,19 @@ Status cublasSetMatrix_64(
 
 Status cublasSetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_t mode) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSetPointerMode", __func__,
-      "handle:ptr mode:cublasPointerMode_t"};
+      &kCublas, "cublasSetPointerMode", __func__, "handle:ptr mode:cublasPointerMode_t"};
   return internal::call(table_entry, &cublasSetPointerMode_v2, handle, mode);
 }
 
 Status cublasSetSmCountTarget(cublasHandle_t handle, int smCountTarget) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSetSmCountTarget", __func__,
-      "handle:ptr smCountTarget:i32"};
+      &kCublas, "cublasSetSmCountTarget", __func__, "handle:ptr smCountTarget:i32"};
   return internal::call(table_entry, &cublasSetSmCountTarget, handle, smCountTarget);
 }
 
 Status cublasSetStream_v2(cublasHandle_t handle, cudaStream_t streamId) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSetStream", __func__,
-      "handle:ptr streamId:ptr"};
+      &kCublas, "cublasSetStream", __func__, "handle:ptr streamId:ptr"};
   return internal::call(table_entry, &cublasSetStream_v2, handle, streamId);
 }
 
@@ -417,8 +381,7 @@ Status cublasSetWorkspace_v2(
 
 Returned<void> cublasXerbla(const char* srName, int info) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasXerbla", __func__,
-      "srName:ptr info:i32"};
+      &kCublas, "cublasXerbla", __func__, "srName:ptr info:i32"};
   return internal::call(table_entry, &cublasXerbla, srName, info);
 }
 

@@ -21,22 +21,27 @@ Status cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t* mode);
 
 Returned<std::size_t> cublasGetCudartVersion();
 
+// Since CUDA 13.0.
 Status cublasGetEmulationSpecialValuesSupport(
-    cublasHandle_t handle, cudaEmulationSpecialValuesSupport* mask);  // Since CUDA 13.0.
+    cublasHandle_t handle, cudaEmulationSpecialValuesSupport* mask);
 
 Status cublasGetEmulationStrategy(
     cublasHandle_t handle, cublasEmulationStrategy_t* emulationStrategy);
 
+// Since CUDA 13.0.
 Status cublasGetFixedPointEmulationMantissaBitCountPointer(
-    cublasHandle_t handle, int** mantissaBitCount);  // Since CUDA 13.0.
+    cublasHandle_t handle, int** mantissaBitCount);
 
-Status cublasGetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle, int* mantissaBitOffset);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cublasGetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle, int* mantissaBitOffset);
 
+// Since CUDA 13.0.
 Status cublasGetFixedPointEmulationMantissaControl(
-    cublasHandle_t handle, cudaEmulationMantissaControl* mantissaControl);  // Since CUDA 13.0.
+    cublasHandle_t handle, cudaEmulationMantissaControl* mantissaControl);
 
+// Since CUDA 13.0.
 Status cublasGetFixedPointEmulationMaxMantissaBitCount(
-    cublasHandle_t handle, int* maxMantissaBitCount);  // Since CUDA 13.0.
+    cublasHandle_t handle, int* maxMantissaBitCount);
 
 Status cublasGetLoggerCallback(cublasLogCallback* userCallback);
 
@@ -98,22 +103,27 @@ Status cublasLoggerConfigure(
 
 Status cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode);
 
+// Since CUDA 13.0.
 Status cublasSetEmulationSpecialValuesSupport(
-    cublasHandle_t handle, cudaEmulationSpecialValuesSupport mask);  // Since CUDA 13.0.
+    cublasHandle_t handle, cudaEmulationSpecialValuesSupport mask);
 
 Status cublasSetEmulationStrategy(
     cublasHandle_t handle, cublasEmulationStrategy_t emulationStrategy);
 
+// Since CUDA 13.0.
 Status cublasSetFixedPointEmulationMantissaBitCountPointer(
-    cublasHandle_t handle, int* mantissaBitCount);  // Since CUDA 13.0.
+    cublasHandle_t handle, int* mantissaBitCount);
 
-Status cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle, int mantissaBitOffset);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle, int mantissaBitOffset);
 
+// Since CUDA 13.0.
 Status cublasSetFixedPointEmulationMantissaControl(
-    cublasHandle_t handle, cudaEmulationMantissaControl mantissaControl);  // Since CUDA 13.0.
+    cublasHandle_t handle, cudaEmulationMantissaControl mantissaControl);
 
+// Since CUDA 13.0.
 Status cublasSetFixedPointEmulationMaxMantissaBitCount(
-    cublasHandle_t handle, int maxMantissaBitCount);  // Since CUDA 13.0.
+    cublasHandle_t handle, int maxMantissaBitCount);
 
 Status cublasSetLoggerCallback(cublasLogCallback userCallback);
 

@@ -76,8 +76,7 @@ Status cublasCaxpy_v2_64(
 Status cublasCcopy_v2(
     cublasHandle_t handle, int n, const cuComplex* x, int incx, cuComplex* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCcopy", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasCcopy", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasCcopy_v2, handle, n, x, incx, y, incy);
 }
 
@@ -85,8 +84,7 @@ Status cublasCcopy_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuComplex* x, std::int64_t incx, cuComplex* y,
     std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCcopy_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasCcopy_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasCcopy_v2_64, handle, n, x, incx, y, incy);
 }
 
@@ -164,16 +162,14 @@ Status cublasCrot_v2_64(
 
 Status cublasCrotg_v2(cublasHandle_t handle, cuComplex* a, cuComplex* b, float* c, cuComplex* s) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCrotg", __func__,
-      "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
+      &kCublas, "cublasCrotg", __func__, "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
   return internal::call(table_entry, &cublasCrotg_v2, handle, a, b, c, s);
 }
 
 Status cublasCscal_v2(
     cublasHandle_t handle, int n, const cuComplex* alpha, cuComplex* x, int incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCscal", __func__,
-      "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
+      &kCublas, "cublasCscal", __func__, "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
   return internal::call(table_entry, &cublasCscal_v2, handle, n, alpha, x, incx);
 }
 
@@ -181,8 +177,7 @@ Status cublasCscal_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuComplex* alpha, cuComplex* x,
     std::int64_t incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCscal_64", __func__,
-      "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
+      &kCublas, "cublasCscal_64", __func__, "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
   return internal::call(table_entry, &cublasCscal_v2_64, handle, n, alpha, x, incx);
 }
 
@@ -206,24 +201,21 @@ Status cublasCsrot_v2_64(
 
 Status cublasCsscal_v2(cublasHandle_t handle, int n, const float* alpha, cuComplex* x, int incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCsscal", __func__,
-      "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
+      &kCublas, "cublasCsscal", __func__, "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
   return internal::call(table_entry, &cublasCsscal_v2, handle, n, alpha, x, incx);
 }
 
 Status cublasCsscal_v2_64(
     cublasHandle_t handle, std::int64_t n, const float* alpha, cuComplex* x, std::int64_t incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCsscal_64", __func__,
-      "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
+      &kCublas, "cublasCsscal_64", __func__, "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
   return internal::call(table_entry, &cublasCsscal_v2_64, handle, n, alpha, x, incx);
 }
 
 Status cublasCswap_v2(
     cublasHandle_t handle, int n, cuComplex* x, int incx, cuComplex* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCswap", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasCswap", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasCswap_v2, handle, n, x, incx, y, incy);
 }
 
@@ -231,23 +223,20 @@ Status cublasCswap_v2_64(
     cublasHandle_t handle, std::int64_t n, cuComplex* x, std::int64_t incx, cuComplex* y,
     std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasCswap_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasCswap_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasCswap_v2_64, handle, n, x, incx, y, incy);
 }
 
 Status cublasDasum_v2(cublasHandle_t handle, int n, const double* x, int incx, double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDasum", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasDasum", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasDasum_v2, handle, n, x, incx, result);
 }
 
 Status cublasDasum_v2_64(
     cublasHandle_t handle, std::int64_t n, const double* x, std::int64_t incx, double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDasum_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasDasum_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasDasum_v2_64, handle, n, x, incx, result);
 }
 
@@ -272,8 +261,7 @@ Status cublasDaxpy_v2_64(
 Status cublasDcopy_v2(
     cublasHandle_t handle, int n, const double* x, int incx, double* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDcopy", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasDcopy", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasDcopy_v2, handle, n, x, incx, y, incy);
 }
 
@@ -281,8 +269,7 @@ Status cublasDcopy_v2_64(
     cublasHandle_t handle, std::int64_t n, const double* x, std::int64_t incx, double* y,
     std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDcopy_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasDcopy_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasDcopy_v2_64, handle, n, x, incx, y, incy);
 }
 
@@ -306,16 +293,14 @@ Status cublasDdot_v2_64(
 
 Status cublasDnrm2_v2(cublasHandle_t handle, int n, const double* x, int incx, double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDnrm2", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasDnrm2", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasDnrm2_v2, handle, n, x, incx, result);
 }
 
 Status cublasDnrm2_v2_64(
     cublasHandle_t handle, std::int64_t n, const double* x, std::int64_t incx, double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDnrm2_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasDnrm2_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasDnrm2_v2_64, handle, n, x, incx, result);
 }
 
@@ -391,8 +376,7 @@ Status cublasDrot_v2_64(
 
 Status cublasDrotg_v2(cublasHandle_t handle, double* a, double* b, double* c, double* s) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDrotg", __func__,
-      "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
+      &kCublas, "cublasDrotg", __func__, "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
   return internal::call(table_entry, &cublasDrotg_v2, handle, a, b, c, s);
 }
 
@@ -416,30 +400,26 @@ Status cublasDrotm_v2_64(
 Status cublasDrotmg_v2(
     cublasHandle_t handle, double* d1, double* d2, double* x1, const double* y1, double* param) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDrotmg", __func__,
-      "handle:ptr d1:ptr d2:ptr x1:ptr y1:ptr param:ptr"};
+      &kCublas, "cublasDrotmg", __func__, "handle:ptr d1:ptr d2:ptr x1:ptr y1:ptr param:ptr"};
   return internal::call(table_entry, &cublasDrotmg_v2, handle, d1, d2, x1, y1, param);
 }
 
 Status cublasDscal_v2(cublasHandle_t handle, int n, const double* alpha, double* x, int incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDscal", __func__,
-      "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
+      &kCublas, "cublasDscal", __func__, "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
   return internal::call(table_entry, &cublasDscal_v2, handle, n, alpha, x, incx);
 }
 
 Status cublasDscal_v2_64(
     cublasHandle_t handle, std::int64_t n, const double* alpha, double* x, std::int64_t incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDscal_64", __func__,
-      "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
+      &kCublas, "cublasDscal_64", __func__, "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
   return internal::call(table_entry, &cublasDscal_v2_64, handle, n, alpha, x, incx);
 }
 
 Status cublasDswap_v2(cublasHandle_t handle, int n, double* x, int incx, double* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDswap", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasDswap", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasDswap_v2, handle, n, x, incx, y, incy);
 }
 
@@ -447,16 +427,14 @@ Status cublasDswap_v2_64(
     cublasHandle_t handle, std::int64_t n, double* x, std::int64_t incx, double* y,
     std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDswap_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasDswap_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasDswap_v2_64, handle, n, x, incx, y, incy);
 }
 
 Status cublasDzasum_v2(
     cublasHandle_t handle, int n, const cuDoubleComplex* x, int incx, double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDzasum", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasDzasum", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasDzasum_v2, handle, n, x, incx, result);
 }
 
@@ -464,16 +442,14 @@ Status cublasDzasum_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuDoubleComplex* x, std::int64_t incx,
     double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDzasum_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasDzasum_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasDzasum_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasDznrm2_v2(
     cublasHandle_t handle, int n, const cuDoubleComplex* x, int incx, double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDznrm2", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasDznrm2", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasDznrm2_v2, handle, n, x, incx, result);
 }
 
@@ -481,8 +457,7 @@ Status cublasDznrm2_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuDoubleComplex* x, std::int64_t incx,
     double* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasDznrm2_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasDznrm2_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasDznrm2_v2_64, handle, n, x, incx, result);
 }
 
@@ -522,8 +497,7 @@ Status cublasIaminEx_64(
 
 Status cublasIcamax_v2(cublasHandle_t handle, int n, const cuComplex* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIcamax", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIcamax", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIcamax_v2, handle, n, x, incx, result);
 }
 
@@ -531,15 +505,13 @@ Status cublasIcamax_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuComplex* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIcamax_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIcamax_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIcamax_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasIcamin_v2(cublasHandle_t handle, int n, const cuComplex* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIcamin", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIcamin", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIcamin_v2, handle, n, x, incx, result);
 }
 
@@ -547,15 +519,13 @@ Status cublasIcamin_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuComplex* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIcamin_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIcamin_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIcamin_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasIdamax_v2(cublasHandle_t handle, int n, const double* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIdamax", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIdamax", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIdamax_v2, handle, n, x, incx, result);
 }
 
@@ -563,15 +533,13 @@ Status cublasIdamax_v2_64(
     cublasHandle_t handle, std::int64_t n, const double* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIdamax_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIdamax_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIdamax_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasIdamin_v2(cublasHandle_t handle, int n, const double* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIdamin", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIdamin", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIdamin_v2, handle, n, x, incx, result);
 }
 
@@ -579,15 +547,13 @@ Status cublasIdamin_v2_64(
     cublasHandle_t handle, std::int64_t n, const double* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIdamin_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIdamin_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIdamin_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasIsamax_v2(cublasHandle_t handle, int n, const float* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIsamax", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIsamax", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIsamax_v2, handle, n, x, incx, result);
 }
 
@@ -595,15 +561,13 @@ Status cublasIsamax_v2_64(
     cublasHandle_t handle, std::int64_t n, const float* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIsamax_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIsamax_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIsamax_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasIsamin_v2(cublasHandle_t handle, int n, const float* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIsamin", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIsamin", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIsamin_v2, handle, n, x, incx, result);
 }
 
@@ -611,16 +575,14 @@ Status cublasIsamin_v2_64(
     cublasHandle_t handle, std::int64_t n, const float* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIsamin_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIsamin_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIsamin_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasIzamax_v2(
     cublasHandle_t handle, int n, const cuDoubleComplex* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIzamax", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIzamax", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIzamax_v2, handle, n, x, incx, result);
 }
 
@@ -628,16 +590,14 @@ Status cublasIzamax_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuDoubleComplex* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIzamax_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIzamax_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIzamax_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasIzamin_v2(
     cublasHandle_t handle, int n, const cuDoubleComplex* x, int incx, int* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIzamin", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasIzamin", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasIzamin_v2, handle, n, x, incx, result);
 }
 
@@ -645,8 +605,7 @@ Status cublasIzamin_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuDoubleComplex* x, std::int64_t incx,
     std::int64_t* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasIzamin_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasIzamin_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasIzamin_v2_64, handle, n, x, incx, result);
 }
 
@@ -751,16 +710,14 @@ Status cublasRotmgEx(
 
 Status cublasSasum_v2(cublasHandle_t handle, int n, const float* x, int incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSasum", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasSasum", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasSasum_v2, handle, n, x, incx, result);
 }
 
 Status cublasSasum_v2_64(
     cublasHandle_t handle, std::int64_t n, const float* x, std::int64_t incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSasum_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasSasum_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasSasum_v2_64, handle, n, x, incx, result);
 }
 
@@ -806,38 +763,33 @@ Status cublasScalEx_64(
 
 Status cublasScasum_v2(cublasHandle_t handle, int n, const cuComplex* x, int incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasScasum", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasScasum", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasScasum_v2, handle, n, x, incx, result);
 }
 
 Status cublasScasum_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuComplex* x, std::int64_t incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasScasum_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasScasum_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasScasum_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasScnrm2_v2(cublasHandle_t handle, int n, const cuComplex* x, int incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasScnrm2", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasScnrm2", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasScnrm2_v2, handle, n, x, incx, result);
 }
 
 Status cublasScnrm2_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuComplex* x, std::int64_t incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasScnrm2_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasScnrm2_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasScnrm2_v2_64, handle, n, x, incx, result);
 }
 
 Status cublasScopy_v2(cublasHandle_t handle, int n, const float* x, int incx, float* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasScopy", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasScopy", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasScopy_v2, handle, n, x, incx, y, incy);
 }
 
@@ -845,8 +797,7 @@ Status cublasScopy_v2_64(
     cublasHandle_t handle, std::int64_t n, const float* x, std::int64_t incx, float* y,
     std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasScopy_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasScopy_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasScopy_v2_64, handle, n, x, incx, y, incy);
 }
 
@@ -870,16 +821,14 @@ Status cublasSdot_v2_64(
 
 Status cublasSnrm2_v2(cublasHandle_t handle, int n, const float* x, int incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSnrm2", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
+      &kCublas, "cublasSnrm2", __func__, "handle:ptr n:i32 x:ptr incx:i32 result:ptr"};
   return internal::call(table_entry, &cublasSnrm2_v2, handle, n, x, incx, result);
 }
 
 Status cublasSnrm2_v2_64(
     cublasHandle_t handle, std::int64_t n, const float* x, std::int64_t incx, float* result) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSnrm2_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
+      &kCublas, "cublasSnrm2_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 result:ptr"};
   return internal::call(table_entry, &cublasSnrm2_v2_64, handle, n, x, incx, result);
 }
 
@@ -903,8 +852,7 @@ Status cublasSrot_v2_64(
 
 Status cublasSrotg_v2(cublasHandle_t handle, float* a, float* b, float* c, float* s) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSrotg", __func__,
-      "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
+      &kCublas, "cublasSrotg", __func__, "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
   return internal::call(table_entry, &cublasSrotg_v2, handle, a, b, c, s);
 }
 
@@ -928,30 +876,26 @@ Status cublasSrotm_v2_64(
 Status cublasSrotmg_v2(
     cublasHandle_t handle, float* d1, float* d2, float* x1, const float* y1, float* param) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSrotmg", __func__,
-      "handle:ptr d1:ptr d2:ptr x1:ptr y1:ptr param:ptr"};
+      &kCublas, "cublasSrotmg", __func__, "handle:ptr d1:ptr d2:ptr x1:ptr y1:ptr param:ptr"};
   return internal::call(table_entry, &cublasSrotmg_v2, handle, d1, d2, x1, y1, param);
 }
 
 Status cublasSscal_v2(cublasHandle_t handle, int n, const float* alpha, float* x, int incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSscal", __func__,
-      "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
+      &kCublas, "cublasSscal", __func__, "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
   return internal::call(table_entry, &cublasSscal_v2, handle, n, alpha, x, incx);
 }
 
 Status cublasSscal_v2_64(
     cublasHandle_t handle, std::int64_t n, const float* alpha, float* x, std::int64_t incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSscal_64", __func__,
-      "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
+      &kCublas, "cublasSscal_64", __func__, "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
   return internal::call(table_entry, &cublasSscal_v2_64, handle, n, alpha, x, incx);
 }
 
 Status cublasSswap_v2(cublasHandle_t handle, int n, float* x, int incx, float* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSswap", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasSswap", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasSswap_v2, handle, n, x, incx, y, incy);
 }
 
@@ -959,8 +903,7 @@ Status cublasSswap_v2_64(
     cublasHandle_t handle, std::int64_t n, float* x, std::int64_t incx, float* y,
     std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasSswap_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasSswap_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasSswap_v2_64, handle, n, x, incx, y, incy);
 }
 
@@ -1004,8 +947,7 @@ Status cublasZcopy_v2(
     cublasHandle_t handle, int n, const cuDoubleComplex* x, int incx, cuDoubleComplex* y,
     int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZcopy", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasZcopy", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasZcopy_v2, handle, n, x, incx, y, incy);
 }
 
@@ -1013,8 +955,7 @@ Status cublasZcopy_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuDoubleComplex* x, std::int64_t incx,
     cuDoubleComplex* y, std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZcopy_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasZcopy_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasZcopy_v2_64, handle, n, x, incx, y, incy);
 }
 
@@ -1075,8 +1016,7 @@ Status cublasZdrot_v2_64(
 Status cublasZdscal_v2(
     cublasHandle_t handle, int n, const double* alpha, cuDoubleComplex* x, int incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZdscal", __func__,
-      "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
+      &kCublas, "cublasZdscal", __func__, "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
   return internal::call(table_entry, &cublasZdscal_v2, handle, n, alpha, x, incx);
 }
 
@@ -1084,8 +1024,7 @@ Status cublasZdscal_v2_64(
     cublasHandle_t handle, std::int64_t n, const double* alpha, cuDoubleComplex* x,
     std::int64_t incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZdscal_64", __func__,
-      "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
+      &kCublas, "cublasZdscal_64", __func__, "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
   return internal::call(table_entry, &cublasZdscal_v2_64, handle, n, alpha, x, incx);
 }
 
@@ -1110,16 +1049,14 @@ Status cublasZrot_v2_64(
 Status cublasZrotg_v2(
     cublasHandle_t handle, cuDoubleComplex* a, cuDoubleComplex* b, double* c, cuDoubleComplex* s) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZrotg", __func__,
-      "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
+      &kCublas, "cublasZrotg", __func__, "handle:ptr a:ptr b:ptr c:ptr s:ptr"};
   return internal::call(table_entry, &cublasZrotg_v2, handle, a, b, c, s);
 }
 
 Status cublasZscal_v2(
     cublasHandle_t handle, int n, const cuDoubleComplex* alpha, cuDoubleComplex* x, int incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZscal", __func__,
-      "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
+      &kCublas, "cublasZscal", __func__, "handle:ptr n:i32 alpha:ptr x:ptr incx:i32"};
   return internal::call(table_entry, &cublasZscal_v2, handle, n, alpha, x, incx);
 }
 
@@ -1127,16 +1064,14 @@ Status cublasZscal_v2_64(
     cublasHandle_t handle, std::int64_t n, const cuDoubleComplex* alpha, cuDoubleComplex* x,
     std::int64_t incx) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZscal_64", __func__,
-      "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
+      &kCublas, "cublasZscal_64", __func__, "handle:ptr n:i64 alpha:ptr x:ptr incx:i64"};
   return internal::call(table_entry, &cublasZscal_v2_64, handle, n, alpha, x, incx);
 }
 
 Status cublasZswap_v2(
     cublasHandle_t handle, int n, cuDoubleComplex* x, int incx, cuDoubleComplex* y, int incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZswap", __func__,
-      "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
+      &kCublas, "cublasZswap", __func__, "handle:ptr n:i32 x:ptr incx:i32 y:ptr incy:i32"};
   return internal::call(table_entry, &cublasZswap_v2, handle, n, x, incx, y, incy);
 }
 
@@ -1144,8 +1079,7 @@ Status cublasZswap_v2_64(
     cublasHandle_t handle, std::int64_t n, cuDoubleComplex* x, std::int64_t incx,
     cuDoubleComplex* y, std::int64_t incy) {
   static constinit internal::Entry table_entry{
-      &kCublas, "cublasZswap_64", __func__,
-      "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
+      &kCublas, "cublasZswap_64", __func__, "handle:ptr n:i64 x:ptr incx:i64 y:ptr incy:i64"};
   return internal::call(table_entry, &cublasZswap_v2_64, handle, n, x, incx, y, incy);
 }
 

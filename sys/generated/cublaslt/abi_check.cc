@@ -3,16 +3,69 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 
-#include "belay/sys/generated/cublaslt/abi_types.h"
+#include <cublasLt.h>
+
+#include "belay/sys/abi.h"
+#include "belay/sys/cublaslt.h"
+
+// The assertions hold for the releases that they were generated from. With others the test skips.
+#define BELAY_RELEASE(toolkit, major, minor) \
+  (BELAY_TOOLKIT_VERSION == toolkit && (CUBLAS_VER_MAJOR) == major && (CUBLAS_VER_MINOR) == minor)
+#if BELAY_RELEASE(12090, 12, 9)
+#define BELAY_CHECKED 12090
+#elif BELAY_RELEASE(13000, 13, 1)
+#define BELAY_CHECKED 13000
+#elif BELAY_RELEASE(13020, 13, 3)
+#define BELAY_CHECKED 13020
+#elif defined(BELAY_ABI_REQUIRED)
+#error "The bindings were not generated from this release."
+#else
+#define BELAY_CHECKED 0
+#endif
 
 namespace belay::abi {
-namespace {
 
 using VendorStatus = ::cublasStatus_t;
 
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(cublasComputeType_t);
+BELAY_ABI_PAIR(cublasLtBatchMode_t);
+BELAY_ABI_PAIR(cublasLtClusterShape_t);
+BELAY_ABI_PAIR(cublasLtEpilogue_t);
+BELAY_ABI_PAIR(cublasLtMatmulAlgoCapAttributes_t);
+BELAY_ABI_PAIR(cublasLtMatmulAlgoConfigAttributes_t);
+BELAY_ABI_PAIR(cublasLtMatmulAlgo_t);
+BELAY_ABI_PAIR(cublasLtMatmulDescAttributes_t);
+BELAY_ABI_PAIR(cublasLtMatmulDescOpaque_t);
+BELAY_ABI_PAIR(cublasLtMatmulHeuristicResult_t);
+BELAY_ABI_PAIR(cublasLtMatmulInnerShape_t);
+BELAY_ABI_PAIR(cublasLtMatmulMatrixScale_t);
+BELAY_ABI_PAIR(cublasLtMatmulPreferenceAttributes_t);
+BELAY_ABI_PAIR(cublasLtMatmulPreferenceOpaque_t);
+BELAY_ABI_PAIR(cublasLtMatmulSearch_t);
+BELAY_ABI_PAIR(cublasLtMatmulStages_t);
+BELAY_ABI_PAIR(cublasLtMatmulTile_t);
+BELAY_ABI_PAIR(cublasLtMatrixLayoutAttribute_t);
+BELAY_ABI_PAIR(cublasLtMatrixLayoutOpaque_t);
+BELAY_ABI_PAIR(cublasLtMatrixTransformDescAttributes_t);
+BELAY_ABI_PAIR(cublasLtMatrixTransformDescOpaque_t);
+BELAY_ABI_PAIR(cublasLtOrder_t);
+BELAY_ABI_PAIR(cublasLtPointerModeMask_t);
+BELAY_ABI_PAIR(cublasLtPointerMode_t);
+BELAY_ABI_PAIR(cublasLtReductionScheme_t);
+BELAY_ABI_PAIR(cublasStatus_t);
+BELAY_ABI_PAIR(cudaDataType_t);
+BELAY_ABI_PAIR(libraryPropertyType_t);
+#endif
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(cublasLtEmulationDescAttributes_t);
+BELAY_ABI_PAIR(cublasLtEmulationDescOpaque_t);
+#endif
+#if BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(cublasLtIntegerWidth_t);
+#endif
+
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cublasLtCreate);
 BELAY_ABI_FUNCTION(cublasLtDestroy);
 BELAY_ABI_FUNCTION(cublasLtDisableCpuInstructionsSetMask);
@@ -990,8 +1043,7 @@ BELAY_ABI_VALUE(kCublasltNumericalImplFlagsOpInputTypeMask, CUBLASLT_NUMERICAL_I
 BELAY_ABI_VALUE(kCublasltNumericalImplFlagsOpTypeMask, CUBLASLT_NUMERICAL_IMPL_FLAGS_OP_TYPE_MASK);
 BELAY_ABI_VALUE(kCublasltNumericalImplFlagsTensorOpMask, CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK);
 #endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cublasLtEmulationDescCreate);
 BELAY_ABI_FUNCTION(cublasLtEmulationDescDestroy);
 BELAY_ABI_FUNCTION(cublasLtEmulationDescGetAttribute);
@@ -1010,14 +1062,14 @@ BELAY_ABI_ALIAS(cublasLtEmulationDesc_t);
 BELAY_ABI_LAYOUT(cublasLtEmulationDescOpaque_t);
 BELAY_ABI_FIELD(cublasLtEmulationDescOpaque_t, data);
 #endif
-#if BELAY_TOOLKIT_VERSION == 12090
+#if BELAY_CHECKED == 12090
 BELAY_ABI_VALUE(CUBLASLT_ALGO_CAP_ATOMIC_SYNC, ::CUBLASLT_ALGO_CAP_ATOMIC_SYNC);
 BELAY_ABI_VALUE(CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_IN_COUNTERS_POINTER, ::CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_IN_COUNTERS_POINTER);
 BELAY_ABI_VALUE(CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_NUM_CHUNKS_D_COLS, ::CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_NUM_CHUNKS_D_COLS);
 BELAY_ABI_VALUE(CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_NUM_CHUNKS_D_ROWS, ::CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_NUM_CHUNKS_D_ROWS);
 BELAY_ABI_VALUE(CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_OUT_COUNTERS_POINTER, ::CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_OUT_COUNTERS_POINTER);
 #endif
-#if BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cublasLtGroupedMatrixLayoutCreate);
 BELAY_ABI_FUNCTION(cublasLtGroupedMatrixLayoutInit_internal);
 BELAY_ABI_LAYOUT(cublasLtIntegerWidth_t);
@@ -1039,9 +1091,7 @@ BELAY_ABI_VALUE(CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_ROWS, ::CUBLASLT_MAT
 #endif
 
 const SymbolCheck kSymbols("cublaslt", sys::kCublaslt, {
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
     {"cublasLtCreate", true},
     {"cublasLtDestroy", true},
     {"cublasLtDisableCpuInstructionsSetMask", false},
@@ -1088,19 +1138,17 @@ const SymbolCheck kSymbols("cublaslt", sys::kCublaslt, {
     {"cublasLtMatrixTransformDescInit_internal", true},
     {"cublasLtMatrixTransformDescSetAttribute", true},
 #endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
     {"cublasLtEmulationDescCreate", true},
     {"cublasLtEmulationDescDestroy", true},
     {"cublasLtEmulationDescGetAttribute", true},
     {"cublasLtEmulationDescInit_internal", true},
     {"cublasLtEmulationDescSetAttribute", true},
 #endif
-#if BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13020
     {"cublasLtGroupedMatrixLayoutCreate", true},
     {"cublasLtGroupedMatrixLayoutInit_internal", true},
 #endif
 });
 
-}  // namespace
 }  // namespace belay::abi

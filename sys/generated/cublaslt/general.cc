@@ -9,114 +9,97 @@ namespace belay::sys {
 
 Status cublasLtCreate(cublasLtHandle_t* lightHandle) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtCreate", __func__,
-      "lightHandle:ptr"};
+      &kCublaslt, "cublasLtCreate", __func__, "lightHandle:ptr"};
   return internal::call(table_entry, &cublasLtCreate, lightHandle);
 }
 
 Status cublasLtDestroy(cublasLtHandle_t lightHandle) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtDestroy", __func__,
-      "lightHandle:ptr"};
+      &kCublaslt, "cublasLtDestroy", __func__, "lightHandle:ptr"};
   return internal::call(table_entry, &cublasLtDestroy, lightHandle);
 }
 
 Returned<unsigned int> cublasLtDisableCpuInstructionsSetMask(unsigned int mask) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtDisableCpuInstructionsSetMask", __func__,
-      "mask:u32",
+      &kCublaslt, "cublasLtDisableCpuInstructionsSetMask", __func__, "mask:u32",
       internal::kNeverExported};
   return internal::call(table_entry, &cublasLtDisableCpuInstructionsSetMask, mask);
 }
 
 Returned<std::size_t> cublasLtGetCudartVersion() {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtGetCudartVersion", __func__,
-      ""};
+      &kCublaslt, "cublasLtGetCudartVersion", __func__, ""};
   return internal::call(table_entry, &cublasLtGetCudartVersion);
 }
 
 Status cublasLtGetProperty(libraryPropertyType type, int* value) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtGetProperty", __func__,
-      "type:libraryPropertyType_t value:ptr"};
+      &kCublaslt, "cublasLtGetProperty", __func__, "type:libraryPropertyType_t value:ptr"};
   return internal::call(table_entry, &cublasLtGetProperty, type, value);
 }
 
 Returned<const char*> cublasLtGetStatusName(cublasStatus_t status) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtGetStatusName", __func__,
-      "status:cublasStatus_t"};
+      &kCublaslt, "cublasLtGetStatusName", __func__, "status:cublasStatus_t"};
   return internal::call(table_entry, &cublasLtGetStatusName, status);
 }
 
 Returned<const char*> cublasLtGetStatusString(cublasStatus_t status) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtGetStatusString", __func__,
-      "status:cublasStatus_t"};
+      &kCublaslt, "cublasLtGetStatusString", __func__, "status:cublasStatus_t"};
   return internal::call(table_entry, &cublasLtGetStatusString, status);
 }
 
 Returned<std::size_t> cublasLtGetVersion() {
-  static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtGetVersion", __func__,
-      ""};
+  static constinit internal::Entry table_entry{&kCublaslt, "cublasLtGetVersion", __func__, ""};
   return internal::call(table_entry, &cublasLtGetVersion);
 }
 
 Status cublasLtHeuristicsCacheGetCapacity(std::size_t* capacity) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtHeuristicsCacheGetCapacity", __func__,
-      "capacity:ptr"};
+      &kCublaslt, "cublasLtHeuristicsCacheGetCapacity", __func__, "capacity:ptr"};
   return internal::call(table_entry, &cublasLtHeuristicsCacheGetCapacity, capacity);
 }
 
 Status cublasLtHeuristicsCacheSetCapacity(std::size_t capacity) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtHeuristicsCacheSetCapacity", __func__,
-      "capacity:u64"};
+      &kCublaslt, "cublasLtHeuristicsCacheSetCapacity", __func__, "capacity:u64"};
   return internal::call(table_entry, &cublasLtHeuristicsCacheSetCapacity, capacity);
 }
 
 Status cublasLtLoggerForceDisable() {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtLoggerForceDisable", __func__,
-      ""};
+      &kCublaslt, "cublasLtLoggerForceDisable", __func__, ""};
   return internal::call(table_entry, &cublasLtLoggerForceDisable);
 }
 
 Status cublasLtLoggerOpenFile(const char* logFile) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtLoggerOpenFile", __func__,
-      "logFile:ptr"};
+      &kCublaslt, "cublasLtLoggerOpenFile", __func__, "logFile:ptr"};
   return internal::call(table_entry, &cublasLtLoggerOpenFile, logFile);
 }
 
 Status cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtLoggerSetCallback", __func__,
-      "callback:ptr"};
+      &kCublaslt, "cublasLtLoggerSetCallback", __func__, "callback:ptr"};
   return internal::call(table_entry, &cublasLtLoggerSetCallback, callback);
 }
 
 Status cublasLtLoggerSetFile(std::FILE* file) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtLoggerSetFile", __func__,
-      "file:ptr"};
+      &kCublaslt, "cublasLtLoggerSetFile", __func__, "file:ptr"};
   return internal::call(table_entry, &cublasLtLoggerSetFile, file);
 }
 
 Status cublasLtLoggerSetLevel(int level) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtLoggerSetLevel", __func__,
-      "level:i32"};
+      &kCublaslt, "cublasLtLoggerSetLevel", __func__, "level:i32"};
   return internal::call(table_entry, &cublasLtLoggerSetLevel, level);
 }
 
 Status cublasLtLoggerSetMask(int mask) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtLoggerSetMask", __func__,
-      "mask:i32"};
+      &kCublaslt, "cublasLtLoggerSetMask", __func__, "mask:i32"};
   return internal::call(table_entry, &cublasLtLoggerSetMask, mask);
 }
 

@@ -11,6 +11,7 @@ Status cublasLtCreate(cublasLtHandle_t* lightHandle);
 
 Status cublasLtDestroy(cublasLtHandle_t lightHandle);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Returned<unsigned int> cublasLtDisableCpuInstructionsSetMask(unsigned int mask);
 
 Returned<std::size_t> cublasLtGetCudartVersion();

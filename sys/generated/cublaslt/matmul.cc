@@ -9,17 +9,13 @@ namespace belay::sys {
 
 Status cublasLtEmulationDescCreate(cublasLtEmulationDesc_t* emulationDesc) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtEmulationDescCreate", __func__,
-      "emulationDesc:ptr",
-      13000};
+      &kCublaslt, "cublasLtEmulationDescCreate", __func__, "emulationDesc:ptr", 13000};
   return internal::call(table_entry, &cublasLtEmulationDescCreate, emulationDesc);
 }
 
 Status cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t emulationDesc) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtEmulationDescDestroy", __func__,
-      "emulationDesc:ptr",
-      13000};
+      &kCublaslt, "cublasLtEmulationDescDestroy", __func__, "emulationDesc:ptr", 13000};
   return internal::call(table_entry, &cublasLtEmulationDescDestroy, emulationDesc);
 }
 
@@ -38,8 +34,7 @@ Status cublasLtEmulationDescGetAttribute(
 
 Status cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t emulationDesc, std::size_t size) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtEmulationDescInit_internal", __func__,
-      "emulationDesc:ptr size:u64",
+      &kCublaslt, "cublasLtEmulationDescInit_internal", __func__, "emulationDesc:ptr size:u64",
       13000};
   return internal::call(table_entry, &cublasLtEmulationDescInit_internal, emulationDesc, size);
 }
@@ -49,8 +44,7 @@ Status cublasLtEmulationDescSetAttribute(
     std::size_t sizeInBytes) {
   static constinit internal::Entry table_entry{
       &kCublaslt, "cublasLtEmulationDescSetAttribute", __func__,
-      "emulationDesc:ptr attr:cublasLtEmulationDescAttributes_t buf:ptr sizeInBytes:u64",
-      13000};
+      "emulationDesc:ptr attr:cublasLtEmulationDescAttributes_t buf:ptr sizeInBytes:u64", 13000};
   return internal::call(
       table_entry, &cublasLtEmulationDescSetAttribute, emulationDesc, attr, buf, sizeInBytes);
 }
@@ -166,8 +160,7 @@ Status cublasLtMatmulDescCreate(
 
 Status cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t matmulDesc) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtMatmulDescDestroy", __func__,
-      "matmulDesc:ptr"};
+      &kCublaslt, "cublasLtMatmulDescDestroy", __func__, "matmulDesc:ptr"};
   return internal::call(table_entry, &cublasLtMatmulDescDestroy, matmulDesc);
 }
 
@@ -204,15 +197,13 @@ Status cublasLtMatmulDescSetAttribute(
 
 Status cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* pref) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtMatmulPreferenceCreate", __func__,
-      "pref:ptr"};
+      &kCublaslt, "cublasLtMatmulPreferenceCreate", __func__, "pref:ptr"};
   return internal::call(table_entry, &cublasLtMatmulPreferenceCreate, pref);
 }
 
 Status cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t pref) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtMatmulPreferenceDestroy", __func__,
-      "pref:ptr"};
+      &kCublaslt, "cublasLtMatmulPreferenceDestroy", __func__, "pref:ptr"};
   return internal::call(table_entry, &cublasLtMatmulPreferenceDestroy, pref);
 }
 
@@ -229,8 +220,7 @@ Status cublasLtMatmulPreferenceGetAttribute(
 
 Status cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t pref, std::size_t size) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtMatmulPreferenceInit_internal", __func__,
-      "pref:ptr size:u64"};
+      &kCublaslt, "cublasLtMatmulPreferenceInit_internal", __func__, "pref:ptr size:u64"};
   return internal::call(table_entry, &cublasLtMatmulPreferenceInit_internal, pref, size);
 }
 

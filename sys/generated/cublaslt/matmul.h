@@ -7,19 +7,24 @@
 
 namespace belay::sys {
 
-Status cublasLtEmulationDescCreate(cublasLtEmulationDesc_t* emulationDesc);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cublasLtEmulationDescCreate(cublasLtEmulationDesc_t* emulationDesc);
 
-Status cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t emulationDesc);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t emulationDesc);
 
+// Since CUDA 13.0.
 Status cublasLtEmulationDescGetAttribute(
     cublasLtEmulationDesc_t emulationDesc, cublasLtEmulationDescAttributes_t attr, void* buf,
-    std::size_t sizeInBytes, std::size_t* sizeWritten);  // Since CUDA 13.0.
+    std::size_t sizeInBytes, std::size_t* sizeWritten);
 
-Status cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t emulationDesc, std::size_t size);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t emulationDesc, std::size_t size);
 
+// Since CUDA 13.0.
 Status cublasLtEmulationDescSetAttribute(
     cublasLtEmulationDesc_t emulationDesc, cublasLtEmulationDescAttributes_t attr, const void* buf,
-    std::size_t sizeInBytes);  // Since CUDA 13.0.
+    std::size_t sizeInBytes);
 
 Status cublasLtMatmul(
     cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc, const void* alpha,

@@ -44,8 +44,7 @@ Status cublasLtMatrixLayoutCreate(
 
 Status cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t matLayout) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtMatrixLayoutDestroy", __func__,
-      "matLayout:ptr"};
+      &kCublaslt, "cublasLtMatrixLayoutDestroy", __func__, "matLayout:ptr"};
   return internal::call(table_entry, &cublasLtMatrixLayoutDestroy, matLayout);
 }
 
@@ -103,8 +102,7 @@ Status cublasLtMatrixTransformDescCreate(
 
 Status cublasLtMatrixTransformDescDestroy(cublasLtMatrixTransformDesc_t transformDesc) {
   static constinit internal::Entry table_entry{
-      &kCublaslt, "cublasLtMatrixTransformDescDestroy", __func__,
-      "transformDesc:ptr"};
+      &kCublaslt, "cublasLtMatrixTransformDescDestroy", __func__, "transformDesc:ptr"};
   return internal::call(table_entry, &cublasLtMatrixTransformDescDestroy, transformDesc);
 }
 

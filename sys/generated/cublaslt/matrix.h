@@ -7,13 +7,15 @@
 
 namespace belay::sys {
 
+// Since CUDA 13.2.
 Status cublasLtGroupedMatrixLayoutCreate(
     cublasLtMatrixLayout_t* matLayout, cudaDataType type, int groupCount, const void* rows_array,
-    const void* cols_array, const void* ld_array);  // Since CUDA 13.2.
+    const void* cols_array, const void* ld_array);
 
+// Since CUDA 13.2.
 Status cublasLtGroupedMatrixLayoutInit_internal(
     cublasLtMatrixLayout_t matLayout, std::size_t size, cudaDataType type, int groupCount,
-    const void* rows_array, const void* cols_array, const void* ld_array);  // Since CUDA 13.2.
+    const void* rows_array, const void* cols_array, const void* ld_array);
 
 Status cublasLtMatrixLayoutCreate(
     cublasLtMatrixLayout_t* matLayout, cudaDataType type, std::uint64_t rows, std::uint64_t cols,

@@ -14,6 +14,7 @@
 #include "belay/sys/status.h"
 
 // The vendor's own tags, so that handles pass between belay and other CUDA code.
+struct CUstream_st;
 struct cublasLtContext;
 
 namespace belay::sys {

@@ -3,16 +3,344 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 
-#include "belay/sys/generated/cudart/abi_types.h"
+#include <cuda_runtime_api.h>
+#include <library_types.h>
+#include <cuComplex.h>
+
+#include "belay/sys/abi.h"
+#include "belay/sys/cudart.h"
+
+// The assertions hold for the releases that they were generated from. With others the test skips.
+#define BELAY_RELEASE(toolkit, major, minor) \
+  (BELAY_TOOLKIT_VERSION == toolkit && (CUDART_VERSION / 1000) == major && (CUDART_VERSION % 1000 / 10) == minor)
+#if BELAY_RELEASE(12090, 12, 9)
+#define BELAY_CHECKED 12090
+#elif BELAY_RELEASE(13000, 13, 0)
+#define BELAY_CHECKED 13000
+#elif BELAY_RELEASE(13020, 13, 2)
+#define BELAY_CHECKED 13020
+#elif defined(BELAY_ABI_REQUIRED)
+#error "The bindings were not generated from this release."
+#else
+#define BELAY_CHECKED 0
+#endif
 
 namespace belay::abi {
-namespace {
 
 using VendorStatus = ::cudaError_t;
 
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(CUuuid_st);
+BELAY_ABI_PAIR(char1);
+BELAY_ABI_PAIR(char2);
+BELAY_ABI_PAIR(char3);
+BELAY_ABI_PAIR(char4);
+BELAY_ABI_PAIR(cudaAccessPolicyWindow);
+BELAY_ABI_PAIR(cudaAccessProperty);
+BELAY_ABI_PAIR(cudaArrayMemoryRequirements);
+BELAY_ABI_PAIR(cudaArraySparseProperties);
+BELAY_ABI_PAIR(cudaAsyncNotificationInfo);
+BELAY_ABI_PAIR(cudaAsyncNotificationType_enum);
+BELAY_ABI_PAIR(cudaCGScope);
+BELAY_ABI_PAIR(cudaChannelFormatDesc);
+BELAY_ABI_PAIR(cudaChannelFormatKind);
+BELAY_ABI_PAIR(cudaChildGraphNodeParams);
+BELAY_ABI_PAIR(cudaClusterSchedulingPolicy);
+BELAY_ABI_PAIR(cudaComputeMode);
+BELAY_ABI_PAIR(cudaConditionalNodeParams);
+BELAY_ABI_PAIR(cudaDataType_t);
+BELAY_ABI_PAIR(cudaDeviceAttr);
+BELAY_ABI_PAIR(cudaDeviceNumaConfig);
+BELAY_ABI_PAIR(cudaDeviceP2PAttr);
+BELAY_ABI_PAIR(cudaDeviceProp);
+BELAY_ABI_PAIR(cudaDriverEntryPointQueryResult);
+BELAY_ABI_PAIR(cudaError);
+BELAY_ABI_PAIR(cudaEventRecordNodeParams);
+BELAY_ABI_PAIR(cudaEventWaitNodeParams);
+BELAY_ABI_PAIR(cudaExtent);
+BELAY_ABI_PAIR(cudaExternalMemoryBufferDesc);
+BELAY_ABI_PAIR(cudaExternalMemoryHandleDesc);
+BELAY_ABI_PAIR(cudaExternalMemoryHandleType);
+BELAY_ABI_PAIR(cudaExternalMemoryMipmappedArrayDesc);
+BELAY_ABI_PAIR(cudaExternalSemaphoreHandleDesc);
+BELAY_ABI_PAIR(cudaExternalSemaphoreHandleType);
+BELAY_ABI_PAIR(cudaExternalSemaphoreSignalNodeParams);
+BELAY_ABI_PAIR(cudaExternalSemaphoreSignalNodeParamsV2);
+BELAY_ABI_PAIR(cudaExternalSemaphoreSignalParams);
+BELAY_ABI_PAIR(cudaExternalSemaphoreWaitNodeParams);
+BELAY_ABI_PAIR(cudaExternalSemaphoreWaitNodeParamsV2);
+BELAY_ABI_PAIR(cudaExternalSemaphoreWaitParams);
+BELAY_ABI_PAIR(cudaFlushGPUDirectRDMAWritesOptions);
+BELAY_ABI_PAIR(cudaFlushGPUDirectRDMAWritesScope);
+BELAY_ABI_PAIR(cudaFlushGPUDirectRDMAWritesTarget);
+BELAY_ABI_PAIR(cudaFuncAttribute);
+BELAY_ABI_PAIR(cudaFuncAttributes);
+BELAY_ABI_PAIR(cudaFuncCache);
+BELAY_ABI_PAIR(cudaGPUDirectRDMAWritesOrdering);
+BELAY_ABI_PAIR(cudaGetDriverEntryPointFlags);
+BELAY_ABI_PAIR(cudaGraphChildGraphNodeOwnership);
+BELAY_ABI_PAIR(cudaGraphConditionalHandleFlags);
+BELAY_ABI_PAIR(cudaGraphConditionalNodeType);
+BELAY_ABI_PAIR(cudaGraphDebugDotFlags);
+BELAY_ABI_PAIR(cudaGraphDependencyType_enum);
+BELAY_ABI_PAIR(cudaGraphEdgeData_st);
+BELAY_ABI_PAIR(cudaGraphExecUpdateResult);
+BELAY_ABI_PAIR(cudaGraphExecUpdateResultInfo_st);
+BELAY_ABI_PAIR(cudaGraphInstantiateFlags);
+BELAY_ABI_PAIR(cudaGraphInstantiateParams_st);
+BELAY_ABI_PAIR(cudaGraphInstantiateResult);
+BELAY_ABI_PAIR(cudaGraphKernelNodeField);
+BELAY_ABI_PAIR(cudaGraphKernelNodeUpdate);
+BELAY_ABI_PAIR(cudaGraphMemAttributeType);
+BELAY_ABI_PAIR(cudaGraphNodeParams);
+BELAY_ABI_PAIR(cudaGraphNodeType);
+BELAY_ABI_PAIR(cudaGraphicsCubeFace);
+BELAY_ABI_PAIR(cudaGraphicsMapFlags);
+BELAY_ABI_PAIR(cudaGraphicsRegisterFlags);
+BELAY_ABI_PAIR(cudaHostNodeParams);
+BELAY_ABI_PAIR(cudaHostNodeParamsV2);
+BELAY_ABI_PAIR(cudaIpcEventHandle_st);
+BELAY_ABI_PAIR(cudaIpcMemHandle_st);
+BELAY_ABI_PAIR(cudaJitOption);
+BELAY_ABI_PAIR(cudaJit_CacheMode);
+BELAY_ABI_PAIR(cudaJit_Fallback);
+BELAY_ABI_PAIR(cudaKernelNodeParams);
+BELAY_ABI_PAIR(cudaKernelNodeParamsV2);
+BELAY_ABI_PAIR(cudaLaunchAttributeID);
+BELAY_ABI_PAIR(cudaLaunchAttributeValue);
+BELAY_ABI_PAIR(cudaLaunchAttribute_st);
+BELAY_ABI_PAIR(cudaLaunchConfig_st);
+BELAY_ABI_PAIR(cudaLaunchMemSyncDomain);
+BELAY_ABI_PAIR(cudaLaunchMemSyncDomainMap_st);
+BELAY_ABI_PAIR(cudaLibraryOption);
+BELAY_ABI_PAIR(cudaLimit);
+BELAY_ABI_PAIR(cudaMemAccessDesc);
+BELAY_ABI_PAIR(cudaMemAccessFlags);
+BELAY_ABI_PAIR(cudaMemAllocNodeParams);
+BELAY_ABI_PAIR(cudaMemAllocNodeParamsV2);
+BELAY_ABI_PAIR(cudaMemAllocationHandleType);
+BELAY_ABI_PAIR(cudaMemAllocationType);
+BELAY_ABI_PAIR(cudaMemFabricHandle_st);
+BELAY_ABI_PAIR(cudaMemFreeNodeParams);
+BELAY_ABI_PAIR(cudaMemLocation);
+BELAY_ABI_PAIR(cudaMemLocationType);
+BELAY_ABI_PAIR(cudaMemPoolAttr);
+BELAY_ABI_PAIR(cudaMemPoolProps);
+BELAY_ABI_PAIR(cudaMemPoolPtrExportData);
+BELAY_ABI_PAIR(cudaMemRangeAttribute);
+BELAY_ABI_PAIR(cudaMemcpy3DBatchOp);
+BELAY_ABI_PAIR(cudaMemcpy3DOperand);
+BELAY_ABI_PAIR(cudaMemcpy3DOperandType);
+BELAY_ABI_PAIR(cudaMemcpy3DParms);
+BELAY_ABI_PAIR(cudaMemcpy3DPeerParms);
+BELAY_ABI_PAIR(cudaMemcpyAttributes);
+BELAY_ABI_PAIR(cudaMemcpyFlags);
+BELAY_ABI_PAIR(cudaMemcpyKind);
+BELAY_ABI_PAIR(cudaMemcpyNodeParams);
+BELAY_ABI_PAIR(cudaMemcpySrcAccessOrder);
+BELAY_ABI_PAIR(cudaMemoryAdvise);
+BELAY_ABI_PAIR(cudaMemoryType);
+BELAY_ABI_PAIR(cudaMemsetParams);
+BELAY_ABI_PAIR(cudaMemsetParamsV2);
+BELAY_ABI_PAIR(cudaOffset3D);
+BELAY_ABI_PAIR(cudaPitchedPtr);
+BELAY_ABI_PAIR(cudaPointerAttributes);
+BELAY_ABI_PAIR(cudaPos);
+BELAY_ABI_PAIR(cudaResourceDesc);
+BELAY_ABI_PAIR(cudaResourceType);
+BELAY_ABI_PAIR(cudaResourceViewDesc);
+BELAY_ABI_PAIR(cudaResourceViewFormat);
+BELAY_ABI_PAIR(cudaRoundMode);
+BELAY_ABI_PAIR(cudaSharedCarveout);
+BELAY_ABI_PAIR(cudaSharedMemConfig);
+BELAY_ABI_PAIR(cudaStreamCaptureMode);
+BELAY_ABI_PAIR(cudaStreamCaptureStatus);
+BELAY_ABI_PAIR(cudaStreamUpdateCaptureDependenciesFlags);
+BELAY_ABI_PAIR(cudaSurfaceBoundaryMode);
+BELAY_ABI_PAIR(cudaSurfaceFormatMode);
+BELAY_ABI_PAIR(cudaSynchronizationPolicy);
+BELAY_ABI_PAIR(cudaTextureAddressMode);
+BELAY_ABI_PAIR(cudaTextureDesc);
+BELAY_ABI_PAIR(cudaTextureFilterMode);
+BELAY_ABI_PAIR(cudaTextureReadMode);
+BELAY_ABI_PAIR(cudaUserObjectFlags);
+BELAY_ABI_PAIR(cudaUserObjectRetainFlags);
+BELAY_ABI_PAIR(cudalibraryHostUniversalFunctionAndDataTable);
+BELAY_ABI_PAIR(dim3);
+BELAY_ABI_PAIR(double1);
+BELAY_ABI_PAIR(double2);
+BELAY_ABI_PAIR(double3);
+BELAY_ABI_PAIR(double4);
+BELAY_ABI_PAIR(float1);
+BELAY_ABI_PAIR(float2);
+BELAY_ABI_PAIR(float3);
+BELAY_ABI_PAIR(float4);
+BELAY_ABI_PAIR(int1);
+BELAY_ABI_PAIR(int2);
+BELAY_ABI_PAIR(int3);
+BELAY_ABI_PAIR(int4);
+BELAY_ABI_PAIR(libraryPropertyType_t);
+BELAY_ABI_PAIR(long1);
+BELAY_ABI_PAIR(long2);
+BELAY_ABI_PAIR(long3);
+BELAY_ABI_PAIR(long4);
+BELAY_ABI_PAIR(longlong1);
+BELAY_ABI_PAIR(longlong2);
+BELAY_ABI_PAIR(longlong3);
+BELAY_ABI_PAIR(longlong4);
+BELAY_ABI_PAIR(short1);
+BELAY_ABI_PAIR(short2);
+BELAY_ABI_PAIR(short3);
+BELAY_ABI_PAIR(short4);
+BELAY_ABI_PAIR(uchar1);
+BELAY_ABI_PAIR(uchar2);
+BELAY_ABI_PAIR(uchar3);
+BELAY_ABI_PAIR(uchar4);
+BELAY_ABI_PAIR(uint1);
+BELAY_ABI_PAIR(uint2);
+BELAY_ABI_PAIR(uint3);
+BELAY_ABI_PAIR(uint4);
+BELAY_ABI_PAIR(ulong1);
+BELAY_ABI_PAIR(ulong2);
+BELAY_ABI_PAIR(ulong3);
+BELAY_ABI_PAIR(ulong4);
+BELAY_ABI_PAIR(ulonglong1);
+BELAY_ABI_PAIR(ulonglong2);
+BELAY_ABI_PAIR(ulonglong3);
+BELAY_ABI_PAIR(ulonglong4);
+BELAY_ABI_PAIR(ushort1);
+BELAY_ABI_PAIR(ushort2);
+BELAY_ABI_PAIR(ushort3);
+BELAY_ABI_PAIR(ushort4);
+#endif
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(CUDAlogLevel_enum);
+BELAY_ABI_PAIR(cudaAtomicOperation);
+BELAY_ABI_PAIR(cudaAtomicOperationCapability);
+BELAY_ABI_PAIR(cudaEmulationMantissaControl_t);
+BELAY_ABI_PAIR(cudaEmulationSpecialValuesSupport_t);
+BELAY_ABI_PAIR(cudaEmulationStrategy_t);
+BELAY_ABI_PAIR(double4_16a);
+BELAY_ABI_PAIR(double4_32a);
+BELAY_ABI_PAIR(long4_16a);
+BELAY_ABI_PAIR(long4_32a);
+BELAY_ABI_PAIR(longlong4_16a);
+BELAY_ABI_PAIR(longlong4_32a);
+BELAY_ABI_PAIR(ulong4_16a);
+BELAY_ABI_PAIR(ulong4_32a);
+BELAY_ABI_PAIR(ulonglong4_16a);
+BELAY_ABI_PAIR(ulonglong4_32a);
+#endif
+#if BELAY_CHECKED == 12090
+BELAY_ABI_PAIR(cudaExternalSemaphoreSignalParams_v1);
+BELAY_ABI_PAIR(cudaExternalSemaphoreWaitParams_v1);
+BELAY_ABI_PAIR(cudaLaunchParams);
+#endif
+#if BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(cudaDevResourceType);
+BELAY_ABI_PAIR(cudaDevResource_st);
+BELAY_ABI_PAIR(cudaDevSmResource);
+BELAY_ABI_PAIR(cudaDevSmResourceGroupParams_st);
+BELAY_ABI_PAIR(cudaDevSmResourceGroup_flags);
+BELAY_ABI_PAIR(cudaDevSmResourceSplitByCount_flags);
+BELAY_ABI_PAIR(cudaDevWorkqueueConfigResource);
+BELAY_ABI_PAIR(cudaDevWorkqueueConfigScope);
+BELAY_ABI_PAIR(cudaDevWorkqueueResource);
+BELAY_ABI_PAIR(cudaHostTaskSyncMode);
+BELAY_ABI_PAIR(cudaKernelFunctionType);
+BELAY_ABI_PAIR(cudaLaunchAttributePortableClusterMode);
+BELAY_ABI_PAIR(cudaSharedMemoryMode);
+#endif
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_FUNCTION(cudaEventRecordWithFlags_ptsz);
+BELAY_ABI_FUNCTION(cudaEventRecord_ptsz);
+BELAY_ABI_FUNCTION(cudaFreeAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaGetDriverEntryPointByVersion_ptsz);
+BELAY_ABI_FUNCTION(cudaGetDriverEntryPoint_ptsz);
+BELAY_ABI_FUNCTION(cudaGraphInstantiateWithParams_ptsz);
+BELAY_ABI_FUNCTION(cudaGraphLaunch_ptsz);
+BELAY_ABI_FUNCTION(cudaGraphUpload_ptsz);
+BELAY_ABI_FUNCTION(cudaLaunchCooperativeKernel_ptsz);
+BELAY_ABI_FUNCTION(cudaLaunchHostFunc_ptsz);
+BELAY_ABI_FUNCTION(cudaLaunchKernelExC_ptsz);
+BELAY_ABI_FUNCTION(cudaLaunchKernel_ptsz);
+BELAY_ABI_FUNCTION(cudaMallocAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMallocFromPoolAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemPrefetchAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy2DArrayToArray_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpy2DAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy2DFromArrayAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy2DFromArray_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpy2DToArrayAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy2DToArray_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpy2D_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpy3DAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy3DBatchAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy3DPeerAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy3DPeer_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpy3D_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpyArrayToArray_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpyAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpyBatchAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpyFromArrayAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpyFromArray_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpyFromSymbolAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpyFromSymbol_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpyToArrayAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpyToArray_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpyToSymbolAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpyToSymbol_ptds);
+BELAY_ABI_FUNCTION(cudaMemcpy_ptds);
+BELAY_ABI_FUNCTION(cudaMemset2DAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemset2D_ptds);
+BELAY_ABI_FUNCTION(cudaMemset3DAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemset3D_ptds);
+BELAY_ABI_FUNCTION(cudaMemsetAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemset_ptds);
+BELAY_ABI_FUNCTION(cudaStreamAddCallback_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamAttachMemAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamBeginCaptureToGraph_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamBeginCapture_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamCopyAttributes_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamEndCapture_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetAttribute_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetDevice_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetFlags_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetId_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetPriority_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamIsCapturing_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamQuery_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamSetAttribute_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamSynchronize_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamUpdateCaptureDependencies_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamWaitEvent_ptsz);
+#endif
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_FUNCTION(cudaMemDiscardAndPrefetchBatchAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemDiscardBatchAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemPrefetchBatchAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaSignalExternalSemaphoresAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetCaptureInfo_ptsz);
+BELAY_ABI_FUNCTION(cudaWaitExternalSemaphoresAsync_ptsz);
+#endif
+#if BELAY_CHECKED == 12090
+BELAY_ABI_FUNCTION(cudaMemPrefetchAsync_v2_ptsz);
+BELAY_ABI_FUNCTION(cudaSignalExternalSemaphoresAsync_v2_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetCaptureInfo_v2_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetCaptureInfo_v3_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamUpdateCaptureDependencies_v2_ptsz);
+BELAY_ABI_FUNCTION(cudaWaitExternalSemaphoresAsync_v2_ptsz);
+#endif
+#if BELAY_CHECKED == 13020
+BELAY_ABI_FUNCTION(cudaLaunchHostFunc_v2_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpy3DWithAttributesAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaMemcpyWithAttributesAsync_ptsz);
+BELAY_ABI_FUNCTION(cudaStreamGetDevResource_ptsz);
+#endif
+#else
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cudaArrayGetInfo);
 BELAY_ABI_FUNCTION(cudaArrayGetMemoryRequirements);
 BELAY_ABI_FUNCTION(cudaArrayGetPlane);
@@ -1799,8 +2127,7 @@ BELAY_ABI_RENAMED(cudaStreamAttributeMemSyncDomainMap, cudaLaunchAttributeMemSyn
 BELAY_ABI_RENAMED(cudaStreamAttributePriority, cudaLaunchAttributePriority);
 BELAY_ABI_RENAMED(cudaStreamAttributeSynchronizationPolicy, cudaLaunchAttributeSynchronizationPolicy);
 #endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cudaDeviceGetHostAtomicCapabilities);
 BELAY_ABI_FUNCTION(cudaDeviceGetP2PAtomicCapabilities);
 BELAY_ABI_FUNCTION(cudaGetDeviceProperties);
@@ -1939,7 +2266,7 @@ BELAY_ABI_FIELD(ulonglong4_32a, z);
 BELAY_ABI_FIELD(ulonglong4_32a, w);
 BELAY_ABI_RENAMED(cudaKernelNodeAttributeNvlinkUtilCentricScheduling, cudaLaunchAttributeNvlinkUtilCentricScheduling);
 #endif
-#if BELAY_TOOLKIT_VERSION == 12090
+#if BELAY_CHECKED == 12090
 BELAY_ABI_FUNCTION(cudaEventElapsedTime_v2);
 BELAY_ABI_FUNCTION(cudaGetDeviceProperties_v2);
 BELAY_ABI_RENAMED(cudaGetDeviceProperties, cudaGetDeviceProperties_v2);
@@ -2002,7 +2329,7 @@ BELAY_ABI_FIELD(cudaLaunchParams, stream);
 BELAY_ABI_VALUE(kCudaCooperativeLaunchMultiDeviceNoPostSync, cudaCooperativeLaunchMultiDeviceNoPostSync);
 BELAY_ABI_VALUE(kCudaCooperativeLaunchMultiDeviceNoPreSync, cudaCooperativeLaunchMultiDeviceNoPreSync);
 #endif
-#if BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cudaDevResourceGenerateDesc);
 BELAY_ABI_FUNCTION(cudaDevSmResourceSplit);
 BELAY_ABI_FUNCTION(cudaDevSmResourceSplitByCount);
@@ -2112,103 +2439,10 @@ BELAY_ABI_FIELD(cudaLaunchAttributeValue, sharedMemoryMode);
 BELAY_ABI_FIELD(cudaMemcpyNodeParams, ctx);
 BELAY_ABI_FIELD(cudaMemsetParamsV2, ctx);
 #endif
-
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
-BELAY_ABI_FUNCTION(cudaEventRecordWithFlags_ptsz);
-BELAY_ABI_FUNCTION(cudaEventRecord_ptsz);
-BELAY_ABI_FUNCTION(cudaFreeAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaGetDriverEntryPointByVersion_ptsz);
-BELAY_ABI_FUNCTION(cudaGetDriverEntryPoint_ptsz);
-BELAY_ABI_FUNCTION(cudaGraphInstantiateWithParams_ptsz);
-BELAY_ABI_FUNCTION(cudaGraphLaunch_ptsz);
-BELAY_ABI_FUNCTION(cudaGraphUpload_ptsz);
-BELAY_ABI_FUNCTION(cudaLaunchCooperativeKernel_ptsz);
-BELAY_ABI_FUNCTION(cudaLaunchHostFunc_ptsz);
-BELAY_ABI_FUNCTION(cudaLaunchKernelExC_ptsz);
-BELAY_ABI_FUNCTION(cudaLaunchKernel_ptsz);
-BELAY_ABI_FUNCTION(cudaMallocAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMallocFromPoolAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemPrefetchAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy2DArrayToArray_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpy2DAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy2DFromArrayAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy2DFromArray_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpy2DToArrayAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy2DToArray_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpy2D_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpy3DAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy3DBatchAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy3DPeerAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy3DPeer_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpy3D_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpyArrayToArray_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpyAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpyBatchAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpyFromArrayAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpyFromArray_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpyFromSymbolAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpyFromSymbol_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpyToArrayAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpyToArray_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpyToSymbolAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpyToSymbol_ptds);
-BELAY_ABI_FUNCTION(cudaMemcpy_ptds);
-BELAY_ABI_FUNCTION(cudaMemset2DAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemset2D_ptds);
-BELAY_ABI_FUNCTION(cudaMemset3DAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemset3D_ptds);
-BELAY_ABI_FUNCTION(cudaMemsetAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemset_ptds);
-BELAY_ABI_FUNCTION(cudaStreamAddCallback_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamAttachMemAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamBeginCaptureToGraph_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamBeginCapture_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamCopyAttributes_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamEndCapture_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetAttribute_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetDevice_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetFlags_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetId_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetPriority_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamIsCapturing_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamQuery_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamSetAttribute_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamSynchronize_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamUpdateCaptureDependencies_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamWaitEvent_ptsz);
-#endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
-BELAY_ABI_FUNCTION(cudaMemDiscardAndPrefetchBatchAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemDiscardBatchAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemPrefetchBatchAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaSignalExternalSemaphoresAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetCaptureInfo_ptsz);
-BELAY_ABI_FUNCTION(cudaWaitExternalSemaphoresAsync_ptsz);
-#endif
-#if BELAY_TOOLKIT_VERSION == 12090
-BELAY_ABI_FUNCTION(cudaMemPrefetchAsync_v2_ptsz);
-BELAY_ABI_FUNCTION(cudaSignalExternalSemaphoresAsync_v2_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetCaptureInfo_v2_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetCaptureInfo_v3_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamUpdateCaptureDependencies_v2_ptsz);
-BELAY_ABI_FUNCTION(cudaWaitExternalSemaphoresAsync_v2_ptsz);
-#endif
-#if BELAY_TOOLKIT_VERSION == 13020
-BELAY_ABI_FUNCTION(cudaLaunchHostFunc_v2_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpy3DWithAttributesAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaMemcpyWithAttributesAsync_ptsz);
-BELAY_ABI_FUNCTION(cudaStreamGetDevResource_ptsz);
-#endif
 #endif
 
 const SymbolCheck kSymbols("cudart", sys::kCudart, {
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
     {"cudaArrayGetInfo", true},
     {"cudaArrayGetMemoryRequirements", true},
     {"cudaArrayGetPlane", true},
@@ -2565,8 +2799,7 @@ const SymbolCheck kSymbols("cudart", sys::kCudart, {
     {"cudaUserObjectRelease", true},
     {"cudaUserObjectRetain", true},
 #endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
     {"cudaDeviceGetHostAtomicCapabilities", true},
     {"cudaDeviceGetP2PAtomicCapabilities", true},
     {"cudaGetDeviceProperties", true},
@@ -2591,7 +2824,7 @@ const SymbolCheck kSymbols("cudart", sys::kCudart, {
     {"cudaWaitExternalSemaphoresAsync", true},
     {"cudaWaitExternalSemaphoresAsync_ptsz", true},
 #endif
-#if BELAY_TOOLKIT_VERSION == 12090
+#if BELAY_CHECKED == 12090
     {"cudaEventElapsedTime_v2", true},
     {"cudaGetDeviceProperties_v2", true},
     {"cudaGraphAddDependencies_v2", true},
@@ -2623,7 +2856,7 @@ const SymbolCheck kSymbols("cudart", sys::kCudart, {
     {"cudaWaitExternalSemaphoresAsync_v2", true},
     {"cudaWaitExternalSemaphoresAsync_v2_ptsz", true},
 #endif
-#if BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13020
     {"cudaDevResourceGenerateDesc", true},
     {"cudaDevSmResourceSplit", true},
     {"cudaDevSmResourceSplitByCount", true},
@@ -2657,5 +2890,4 @@ const SymbolCheck kSymbols("cudart", sys::kCudart, {
 #endif
 });
 
-}  // namespace
 }  // namespace belay::abi

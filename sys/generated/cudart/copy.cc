@@ -9,8 +9,7 @@ namespace belay::sys {
 
 Status cudaMemcpy(void* dst, const void* src, std::size_t count, cudaMemcpyKind kind) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy", __func__,
-      "dst:ptr src:ptr count:u64 kind:cudaMemcpyKind"};
+      &kCudart, "cudaMemcpy", __func__, "dst:ptr src:ptr count:u64 kind:cudaMemcpyKind"};
   return internal::call(table_entry, &cudaMemcpy, dst, src, count, kind);
 }
 
@@ -54,23 +53,19 @@ Status cudaMemcpy2D_ptds(
 }
 
 Status cudaMemcpy3D(const cudaMemcpy3DParms* p) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3D", __func__,
-      "p:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaMemcpy3D", __func__, "p:ptr"};
   return internal::call(table_entry, &cudaMemcpy3D, p);
 }
 
 Status cudaMemcpy3DAsync(const cudaMemcpy3DParms* p, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DAsync", __func__,
-      "p:ptr stream:ptr"};
+      &kCudart, "cudaMemcpy3DAsync", __func__, "p:ptr stream:ptr"};
   return internal::call(table_entry, &cudaMemcpy3DAsync, p, stream);
 }
 
 Status cudaMemcpy3DAsync_ptsz(const cudaMemcpy3DParms* p, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DAsync_ptsz", __func__,
-      "p:ptr stream:ptr"};
+      &kCudart, "cudaMemcpy3DAsync_ptsz", __func__, "p:ptr stream:ptr"};
   return internal::call(table_entry, &cudaMemcpy3DAsync_ptsz, p, stream);
 }
 
@@ -89,8 +84,7 @@ Status cudaMemcpy3DBatchAsync(
     std::size_t numOps, cudaMemcpy3DBatchOp* opList, unsigned long long flags,
     cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DBatchAsync", __func__,
-      "numOps:u64 opList:ptr flags:u64 stream:ptr"};
+      &kCudart, "cudaMemcpy3DBatchAsync", __func__, "numOps:u64 opList:ptr flags:u64 stream:ptr"};
   return internal::call(table_entry, &cudaMemcpy3DBatchAsync, numOps, opList, flags, stream);
 }
 #endif
@@ -117,55 +111,45 @@ Status cudaMemcpy3DBatchAsync_ptsz(
 #endif
 
 Status cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* p) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DPeer", __func__,
-      "p:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaMemcpy3DPeer", __func__, "p:ptr"};
   return internal::call(table_entry, &cudaMemcpy3DPeer, p);
 }
 
 Status cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* p, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DPeerAsync", __func__,
-      "p:ptr stream:ptr"};
+      &kCudart, "cudaMemcpy3DPeerAsync", __func__, "p:ptr stream:ptr"};
   return internal::call(table_entry, &cudaMemcpy3DPeerAsync, p, stream);
 }
 
 Status cudaMemcpy3DPeerAsync_ptsz(const cudaMemcpy3DPeerParms* p, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DPeerAsync_ptsz", __func__,
-      "p:ptr stream:ptr"};
+      &kCudart, "cudaMemcpy3DPeerAsync_ptsz", __func__, "p:ptr stream:ptr"};
   return internal::call(table_entry, &cudaMemcpy3DPeerAsync_ptsz, p, stream);
 }
 
 Status cudaMemcpy3DPeer_ptds(const cudaMemcpy3DPeerParms* p) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DPeer_ptds", __func__,
-      "p:ptr"};
+      &kCudart, "cudaMemcpy3DPeer_ptds", __func__, "p:ptr"};
   return internal::call(table_entry, &cudaMemcpy3DPeer_ptds, p);
 }
 
 Status cudaMemcpy3DWithAttributesAsync(
     cudaMemcpy3DBatchOp* op, unsigned long long flags, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DWithAttributesAsync", __func__,
-      "op:ptr flags:u64 stream:ptr",
-      13020};
+      &kCudart, "cudaMemcpy3DWithAttributesAsync", __func__, "op:ptr flags:u64 stream:ptr", 13020};
   return internal::call(table_entry, &cudaMemcpy3DWithAttributesAsync, op, flags, stream);
 }
 
 Status cudaMemcpy3DWithAttributesAsync_ptsz(
     cudaMemcpy3DBatchOp* op, unsigned long long flags, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3DWithAttributesAsync_ptsz", __func__,
-      "op:ptr flags:u64 stream:ptr",
+      &kCudart, "cudaMemcpy3DWithAttributesAsync_ptsz", __func__, "op:ptr flags:u64 stream:ptr",
       13020};
   return internal::call(table_entry, &cudaMemcpy3DWithAttributesAsync_ptsz, op, flags, stream);
 }
 
 Status cudaMemcpy3D_ptds(const cudaMemcpy3DParms* p) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy3D_ptds", __func__,
-      "p:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaMemcpy3D_ptds", __func__, "p:ptr"};
   return internal::call(table_entry, &cudaMemcpy3D_ptds, p);
 }
 
@@ -332,8 +316,7 @@ Status cudaMemcpyWithAttributesAsync(
     void* dst, const void* src, std::size_t size, cudaMemcpyAttributes* attr, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemcpyWithAttributesAsync", __func__,
-      "dst:ptr src:ptr size:u64 attr:ptr stream:ptr",
-      13020};
+      "dst:ptr src:ptr size:u64 attr:ptr stream:ptr", 13020};
   return internal::call(table_entry, &cudaMemcpyWithAttributesAsync, dst, src, size, attr, stream);
 }
 
@@ -341,31 +324,27 @@ Status cudaMemcpyWithAttributesAsync_ptsz(
     void* dst, const void* src, std::size_t size, cudaMemcpyAttributes* attr, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemcpyWithAttributesAsync_ptsz", __func__,
-      "dst:ptr src:ptr size:u64 attr:ptr stream:ptr",
-      13020};
+      "dst:ptr src:ptr size:u64 attr:ptr stream:ptr", 13020};
   return internal::call(
       table_entry, &cudaMemcpyWithAttributesAsync_ptsz, dst, src, size, attr, stream);
 }
 
 Status cudaMemcpy_ptds(void* dst, const void* src, std::size_t count, cudaMemcpyKind kind) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemcpy_ptds", __func__,
-      "dst:ptr src:ptr count:u64 kind:cudaMemcpyKind"};
+      &kCudart, "cudaMemcpy_ptds", __func__, "dst:ptr src:ptr count:u64 kind:cudaMemcpyKind"};
   return internal::call(table_entry, &cudaMemcpy_ptds, dst, src, count, kind);
 }
 
 Status cudaMemset(void* devPtr, int value, std::size_t count) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemset", __func__,
-      "devPtr:ptr value:i32 count:u64"};
+      &kCudart, "cudaMemset", __func__, "devPtr:ptr value:i32 count:u64"};
   return internal::call(table_entry, &cudaMemset, devPtr, value, count);
 }
 
 Status cudaMemset2D(
     void* devPtr, std::size_t pitch, int value, std::size_t width, std::size_t height) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemset2D", __func__,
-      "devPtr:ptr pitch:u64 value:i32 width:u64 height:u64"};
+      &kCudart, "cudaMemset2D", __func__, "devPtr:ptr pitch:u64 value:i32 width:u64 height:u64"};
   return internal::call(table_entry, &cudaMemset2D, devPtr, pitch, value, width, height);
 }
 
@@ -399,8 +378,7 @@ Status cudaMemset2D_ptds(
 
 Status cudaMemset3D(cudaPitchedPtr pitchedDevPtr, int value, cudaExtent extent) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemset3D", __func__,
-      "pitchedDevPtr:u64x4 value:i32 extent:u64x3"};
+      &kCudart, "cudaMemset3D", __func__, "pitchedDevPtr:u64x4 value:i32 extent:u64x3"};
   return internal::call(table_entry, &cudaMemset3D, pitchedDevPtr, value, extent);
 }
 
@@ -422,29 +400,25 @@ Status cudaMemset3DAsync_ptsz(
 
 Status cudaMemset3D_ptds(cudaPitchedPtr pitchedDevPtr, int value, cudaExtent extent) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemset3D_ptds", __func__,
-      "pitchedDevPtr:u64x4 value:i32 extent:u64x3"};
+      &kCudart, "cudaMemset3D_ptds", __func__, "pitchedDevPtr:u64x4 value:i32 extent:u64x3"};
   return internal::call(table_entry, &cudaMemset3D_ptds, pitchedDevPtr, value, extent);
 }
 
 Status cudaMemsetAsync(void* devPtr, int value, std::size_t count, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemsetAsync", __func__,
-      "devPtr:ptr value:i32 count:u64 stream:ptr"};
+      &kCudart, "cudaMemsetAsync", __func__, "devPtr:ptr value:i32 count:u64 stream:ptr"};
   return internal::call(table_entry, &cudaMemsetAsync, devPtr, value, count, stream);
 }
 
 Status cudaMemsetAsync_ptsz(void* devPtr, int value, std::size_t count, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemsetAsync_ptsz", __func__,
-      "devPtr:ptr value:i32 count:u64 stream:ptr"};
+      &kCudart, "cudaMemsetAsync_ptsz", __func__, "devPtr:ptr value:i32 count:u64 stream:ptr"};
   return internal::call(table_entry, &cudaMemsetAsync_ptsz, devPtr, value, count, stream);
 }
 
 Status cudaMemset_ptds(void* devPtr, int value, std::size_t count) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemset_ptds", __func__,
-      "devPtr:ptr value:i32 count:u64"};
+      &kCudart, "cudaMemset_ptds", __func__, "devPtr:ptr value:i32 count:u64"};
   return internal::call(table_entry, &cudaMemset_ptds, devPtr, value, count);
 }
 

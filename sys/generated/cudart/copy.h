@@ -57,11 +57,13 @@ Status cudaMemcpy3DPeerAsync_ptsz(const cudaMemcpy3DPeerParms* p, cudaStream_t s
 
 Status cudaMemcpy3DPeer_ptds(const cudaMemcpy3DPeerParms* p);
 
+// Since CUDA 13.2.
 Status cudaMemcpy3DWithAttributesAsync(
-    cudaMemcpy3DBatchOp* op, unsigned long long flags, cudaStream_t stream);  // Since CUDA 13.2.
+    cudaMemcpy3DBatchOp* op, unsigned long long flags, cudaStream_t stream);
 
+// Since CUDA 13.2.
 Status cudaMemcpy3DWithAttributesAsync_ptsz(
-    cudaMemcpy3DBatchOp* op, unsigned long long flags, cudaStream_t stream);  // Since CUDA 13.2.
+    cudaMemcpy3DBatchOp* op, unsigned long long flags, cudaStream_t stream);
 
 Status cudaMemcpy3D_ptds(const cudaMemcpy3DParms* p);
 
@@ -127,11 +129,13 @@ Status cudaMemcpyToSymbol_ptds(
     const void* symbol, const void* src, std::size_t count, std::size_t offset,
     cudaMemcpyKind kind);
 
+// Since CUDA 13.2.
 Status cudaMemcpyWithAttributesAsync(
-    void* dst, const void* src, std::size_t size, cudaMemcpyAttributes* attr, cudaStream_t stream);  // Since CUDA 13.2.
+    void* dst, const void* src, std::size_t size, cudaMemcpyAttributes* attr, cudaStream_t stream);
 
+// Since CUDA 13.2.
 Status cudaMemcpyWithAttributesAsync_ptsz(
-    void* dst, const void* src, std::size_t size, cudaMemcpyAttributes* attr, cudaStream_t stream);  // Since CUDA 13.2.
+    void* dst, const void* src, std::size_t size, cudaMemcpyAttributes* attr, cudaStream_t stream);
 
 Status cudaMemcpy_ptds(void* dst, const void* src, std::size_t count, cudaMemcpyKind kind);
 

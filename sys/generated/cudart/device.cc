@@ -9,45 +9,39 @@ namespace belay::sys {
 
 Status cudaChooseDevice(int* device, const cudaDeviceProp* prop) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaChooseDevice", __func__,
-      "device:ptr prop:ptr"};
+      &kCudart, "cudaChooseDevice", __func__, "device:ptr prop:ptr"};
   return internal::call(table_entry, &cudaChooseDevice, device, prop);
 }
 
 Status cudaCtxResetPersistingL2Cache() {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaCtxResetPersistingL2Cache", __func__,
-      ""};
+      &kCudart, "cudaCtxResetPersistingL2Cache", __func__, ""};
   return internal::call(table_entry, &cudaCtxResetPersistingL2Cache);
 }
 
 Status cudaDevResourceGenerateDesc(
     cudaDevResourceDesc_t* phDesc, cudaDevResource* resources, unsigned int nbResources) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDevResourceGenerateDesc", __func__,
-      "phDesc:ptr resources:ptr nbResources:u32",
+      &kCudart, "cudaDevResourceGenerateDesc", __func__, "phDesc:ptr resources:ptr nbResources:u32",
       13020};
   return internal::call(table_entry, &cudaDevResourceGenerateDesc, phDesc, resources, nbResources);
 }
 
 Status cudaDeviceCanAccessPeer(int* canAccessPeer, int device, int peerDevice) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceCanAccessPeer", __func__,
-      "canAccessPeer:ptr device:i32 peerDevice:i32"};
+      &kCudart, "cudaDeviceCanAccessPeer", __func__, "canAccessPeer:ptr device:i32 peerDevice:i32"};
   return internal::call(table_entry, &cudaDeviceCanAccessPeer, canAccessPeer, device, peerDevice);
 }
 
 Status cudaDeviceDisablePeerAccess(int peerDevice) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceDisablePeerAccess", __func__,
-      "peerDevice:i32"};
+      &kCudart, "cudaDeviceDisablePeerAccess", __func__, "peerDevice:i32"};
   return internal::call(table_entry, &cudaDeviceDisablePeerAccess, peerDevice);
 }
 
 Status cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceEnablePeerAccess", __func__,
-      "peerDevice:i32 flags:u32"};
+      &kCudart, "cudaDeviceEnablePeerAccess", __func__, "peerDevice:i32 flags:u32"};
   return internal::call(table_entry, &cudaDeviceEnablePeerAccess, peerDevice, flags);
 }
 
@@ -61,38 +55,32 @@ Status cudaDeviceFlushGPUDirectRDMAWrites(
 
 Status cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetAttribute", __func__,
-      "value:ptr attr:cudaDeviceAttr device:i32"};
+      &kCudart, "cudaDeviceGetAttribute", __func__, "value:ptr attr:cudaDeviceAttr device:i32"};
   return internal::call(table_entry, &cudaDeviceGetAttribute, value, attr, device);
 }
 
 Status cudaDeviceGetByPCIBusId(int* device, const char* pciBusId) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetByPCIBusId", __func__,
-      "device:ptr pciBusId:ptr"};
+      &kCudart, "cudaDeviceGetByPCIBusId", __func__, "device:ptr pciBusId:ptr"};
   return internal::call(table_entry, &cudaDeviceGetByPCIBusId, device, pciBusId);
 }
 
 Status cudaDeviceGetCacheConfig(cudaFuncCache* pCacheConfig) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetCacheConfig", __func__,
-      "pCacheConfig:ptr"};
+      &kCudart, "cudaDeviceGetCacheConfig", __func__, "pCacheConfig:ptr"};
   return internal::call(table_entry, &cudaDeviceGetCacheConfig, pCacheConfig);
 }
 
 Status cudaDeviceGetDevResource(int device, cudaDevResource* resource, cudaDevResourceType type) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaDeviceGetDevResource", __func__,
-      "device:i32 resource:ptr type:cudaDevResourceType",
-      13020};
+      "device:i32 resource:ptr type:cudaDevResourceType", 13020};
   return internal::call(table_entry, &cudaDeviceGetDevResource, device, resource, type);
 }
 
 Status cudaDeviceGetExecutionCtx(cudaExecutionContext_t* ctx, int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetExecutionCtx", __func__,
-      "ctx:ptr device:i32",
-      13020};
+      &kCudart, "cudaDeviceGetExecutionCtx", __func__, "ctx:ptr device:i32", 13020};
   return internal::call(table_entry, &cudaDeviceGetExecutionCtx, ctx, device);
 }
 
@@ -101,16 +89,14 @@ Status cudaDeviceGetHostAtomicCapabilities(
     int device) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaDeviceGetHostAtomicCapabilities", __func__,
-      "capabilities:ptr operations:ptr count:u32 device:i32",
-      13000};
+      "capabilities:ptr operations:ptr count:u32 device:i32", 13000};
   return internal::call(
       table_entry, &cudaDeviceGetHostAtomicCapabilities, capabilities, operations, count, device);
 }
 
 Status cudaDeviceGetLimit(std::size_t* pValue, cudaLimit limit) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetLimit", __func__,
-      "pValue:ptr limit:cudaLimit"};
+      &kCudart, "cudaDeviceGetLimit", __func__, "pValue:ptr limit:cudaLimit"};
   return internal::call(table_entry, &cudaDeviceGetLimit, pValue, limit);
 }
 
@@ -127,8 +113,7 @@ Status cudaDeviceGetP2PAtomicCapabilities(
     int srcDevice, int dstDevice) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaDeviceGetP2PAtomicCapabilities", __func__,
-      "capabilities:ptr operations:ptr count:u32 srcDevice:i32 dstDevice:i32",
-      13000};
+      "capabilities:ptr operations:ptr count:u32 srcDevice:i32 dstDevice:i32", 13000};
   return internal::call(
       table_entry, &cudaDeviceGetP2PAtomicCapabilities, capabilities, operations, count, srcDevice,
       dstDevice);
@@ -143,8 +128,7 @@ Status cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attr, int srcDevi
 
 Status cudaDeviceGetPCIBusId(char* pciBusId, int len, int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetPCIBusId", __func__,
-      "pciBusId:ptr len:i32 device:i32"};
+      &kCudart, "cudaDeviceGetPCIBusId", __func__, "pciBusId:ptr len:i32 device:i32"};
   return internal::call(table_entry, &cudaDeviceGetPCIBusId, pciBusId, len, device);
 }
 
@@ -159,45 +143,36 @@ Status cudaDeviceRegisterAsyncNotification(
 }
 
 Status cudaDeviceReset() {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceReset", __func__,
-      ""};
+  static constinit internal::Entry table_entry{&kCudart, "cudaDeviceReset", __func__, ""};
   return internal::call(table_entry, &cudaDeviceReset);
 }
 
 Status cudaDeviceSetCacheConfig(cudaFuncCache cacheConfig) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceSetCacheConfig", __func__,
-      "cacheConfig:cudaFuncCache"};
+      &kCudart, "cudaDeviceSetCacheConfig", __func__, "cacheConfig:cudaFuncCache"};
   return internal::call(table_entry, &cudaDeviceSetCacheConfig, cacheConfig);
 }
 
 Status cudaDeviceSetLimit(cudaLimit limit, std::size_t value) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceSetLimit", __func__,
-      "limit:cudaLimit value:u64"};
+      &kCudart, "cudaDeviceSetLimit", __func__, "limit:cudaLimit value:u64"};
   return internal::call(table_entry, &cudaDeviceSetLimit, limit, value);
 }
 
 Status cudaDeviceSynchronize() {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceSynchronize", __func__,
-      ""};
+  static constinit internal::Entry table_entry{&kCudart, "cudaDeviceSynchronize", __func__, ""};
   return internal::call(table_entry, &cudaDeviceSynchronize);
 }
 
 Status cudaDeviceUnregisterAsyncNotification(int device, cudaAsyncCallbackHandle_t callback) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceUnregisterAsyncNotification", __func__,
-      "device:i32 callback:ptr"};
+      &kCudart, "cudaDeviceUnregisterAsyncNotification", __func__, "device:i32 callback:ptr"};
   return internal::call(table_entry, &cudaDeviceUnregisterAsyncNotification, device, callback);
 }
 
 Status cudaExecutionCtxDestroy(cudaExecutionContext_t ctx) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaExecutionCtxDestroy", __func__,
-      "ctx:ptr",
-      13020};
+      &kCudart, "cudaExecutionCtxDestroy", __func__, "ctx:ptr", 13020};
   return internal::call(table_entry, &cudaExecutionCtxDestroy, ctx);
 }
 
@@ -205,68 +180,55 @@ Status cudaExecutionCtxGetDevResource(
     cudaExecutionContext_t ctx, cudaDevResource* resource, cudaDevResourceType type) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaExecutionCtxGetDevResource", __func__,
-      "ctx:ptr resource:ptr type:cudaDevResourceType",
-      13020};
+      "ctx:ptr resource:ptr type:cudaDevResourceType", 13020};
   return internal::call(table_entry, &cudaExecutionCtxGetDevResource, ctx, resource, type);
 }
 
 Status cudaExecutionCtxGetDevice(int* device, cudaExecutionContext_t ctx) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaExecutionCtxGetDevice", __func__,
-      "device:ptr ctx:ptr",
-      13020};
+      &kCudart, "cudaExecutionCtxGetDevice", __func__, "device:ptr ctx:ptr", 13020};
   return internal::call(table_entry, &cudaExecutionCtxGetDevice, device, ctx);
 }
 
 Status cudaExecutionCtxGetId(cudaExecutionContext_t ctx, unsigned long long* ctxId) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaExecutionCtxGetId", __func__,
-      "ctx:ptr ctxId:ptr",
-      13020};
+      &kCudart, "cudaExecutionCtxGetId", __func__, "ctx:ptr ctxId:ptr", 13020};
   return internal::call(table_entry, &cudaExecutionCtxGetId, ctx, ctxId);
 }
 
 Status cudaExecutionCtxSynchronize(cudaExecutionContext_t ctx) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaExecutionCtxSynchronize", __func__,
-      "ctx:ptr",
-      13020};
+      &kCudart, "cudaExecutionCtxSynchronize", __func__, "ctx:ptr", 13020};
   return internal::call(table_entry, &cudaExecutionCtxSynchronize, ctx);
 }
 
 Status cudaGetDevice(int* device) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetDevice", __func__,
-      "device:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaGetDevice", __func__, "device:ptr"};
   return internal::call(table_entry, &cudaGetDevice, device);
 }
 
 Status cudaGetDeviceCount(int* count) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetDeviceCount", __func__,
-      "count:ptr"};
+      &kCudart, "cudaGetDeviceCount", __func__, "count:ptr"};
   return internal::call(table_entry, &cudaGetDeviceCount, count);
 }
 
 Status cudaGetDeviceFlags(unsigned int* flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetDeviceFlags", __func__,
-      "flags:ptr"};
+      &kCudart, "cudaGetDeviceFlags", __func__, "flags:ptr"};
   return internal::call(table_entry, &cudaGetDeviceFlags, flags);
 }
 
 #if BELAY_TOOLKIT_VERSION < 13000
 Status cudaGetDeviceProperties_v2(cudaDeviceProp* prop, int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetDeviceProperties", __func__,
-      "prop:ptr device:i32"};
+      &kCudart, "cudaGetDeviceProperties", __func__, "prop:ptr device:i32"};
   return internal::call(table_entry, &cudaGetDeviceProperties_v2, prop, device);
 }
 #else
 Status cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetDeviceProperties", __func__,
-      "prop:ptr device:i32"};
+      &kCudart, "cudaGetDeviceProperties", __func__, "prop:ptr device:i32"};
   return internal::call(table_entry, &cudaGetDeviceProperties, prop, device);
 }
 #endif
@@ -274,93 +236,71 @@ Status cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
 Status cudaGreenCtxCreate(
     cudaExecutionContext_t* phCtx, cudaDevResourceDesc_t desc, int device, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGreenCtxCreate", __func__,
-      "phCtx:ptr desc:ptr device:i32 flags:u32",
-      13020};
+      &kCudart, "cudaGreenCtxCreate", __func__, "phCtx:ptr desc:ptr device:i32 flags:u32", 13020};
   return internal::call(table_entry, &cudaGreenCtxCreate, phCtx, desc, device, flags);
 }
 
 Status cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaInitDevice", __func__,
-      "device:i32 deviceFlags:u32 flags:u32"};
+      &kCudart, "cudaInitDevice", __func__, "device:i32 deviceFlags:u32 flags:u32"};
   return internal::call(table_entry, &cudaInitDevice, device, deviceFlags, flags);
 }
 
 Status cudaSetDevice(int device) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaSetDevice", __func__,
-      "device:i32"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaSetDevice", __func__, "device:i32"};
   return internal::call(table_entry, &cudaSetDevice, device);
 }
 
 Status cudaSetDeviceFlags(unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaSetDeviceFlags", __func__,
-      "flags:u32"};
+      &kCudart, "cudaSetDeviceFlags", __func__, "flags:u32"};
   return internal::call(table_entry, &cudaSetDeviceFlags, flags);
 }
 
 Status cudaSetDoubleForDevice(double* d) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaSetDoubleForDevice", __func__,
-      "d:ptr",
-      12090};
+      &kCudart, "cudaSetDoubleForDevice", __func__, "d:ptr", 12090};
   return internal::call(table_entry, &cudaSetDoubleForDevice, d);
 }
 
 Status cudaSetValidDevices(int* device_arr, int len) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaSetValidDevices", __func__,
-      "device_arr:ptr len:i32"};
+      &kCudart, "cudaSetValidDevices", __func__, "device_arr:ptr len:i32"};
   return internal::call(table_entry, &cudaSetValidDevices, device_arr, len);
 }
 
 Status cudaThreadExit() {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaThreadExit", __func__,
-      "",
-      12090};
+  static constinit internal::Entry table_entry{&kCudart, "cudaThreadExit", __func__, "", 12090};
   return internal::call(table_entry, &cudaThreadExit);
 }
 
 Status cudaThreadGetCacheConfig(cudaFuncCache* pCacheConfig) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaThreadGetCacheConfig", __func__,
-      "pCacheConfig:ptr",
-      12090};
+      &kCudart, "cudaThreadGetCacheConfig", __func__, "pCacheConfig:ptr", 12090};
   return internal::call(table_entry, &cudaThreadGetCacheConfig, pCacheConfig);
 }
 
 Status cudaThreadGetLimit(std::size_t* pValue, cudaLimit limit) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaThreadGetLimit", __func__,
-      "pValue:ptr limit:cudaLimit",
-      12090};
+      &kCudart, "cudaThreadGetLimit", __func__, "pValue:ptr limit:cudaLimit", 12090};
   return internal::call(table_entry, &cudaThreadGetLimit, pValue, limit);
 }
 
 Status cudaThreadSetCacheConfig(cudaFuncCache cacheConfig) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaThreadSetCacheConfig", __func__,
-      "cacheConfig:cudaFuncCache",
-      12090};
+      &kCudart, "cudaThreadSetCacheConfig", __func__, "cacheConfig:cudaFuncCache", 12090};
   return internal::call(table_entry, &cudaThreadSetCacheConfig, cacheConfig);
 }
 
 Status cudaThreadSetLimit(cudaLimit limit, std::size_t value) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaThreadSetLimit", __func__,
-      "limit:cudaLimit value:u64",
-      12090};
+      &kCudart, "cudaThreadSetLimit", __func__, "limit:cudaLimit value:u64", 12090};
   return internal::call(table_entry, &cudaThreadSetLimit, limit, value);
 }
 
 Status cudaThreadSynchronize() {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaThreadSynchronize", __func__,
-      "",
-      12090};
+      &kCudart, "cudaThreadSynchronize", __func__, "", 12090};
   return internal::call(table_entry, &cudaThreadSynchronize);
 }
 

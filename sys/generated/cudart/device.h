@@ -11,8 +11,9 @@ Status cudaChooseDevice(int* device, const cudaDeviceProp* prop);
 
 Status cudaCtxResetPersistingL2Cache();
 
+// Since CUDA 13.2.
 Status cudaDevResourceGenerateDesc(
-    cudaDevResourceDesc_t* phDesc, cudaDevResource* resources, unsigned int nbResources);  // Since CUDA 13.2.
+    cudaDevResourceDesc_t* phDesc, cudaDevResource* resources, unsigned int nbResources);
 
 Status cudaDeviceCanAccessPeer(int* canAccessPeer, int device, int peerDevice);
 
@@ -29,21 +30,25 @@ Status cudaDeviceGetByPCIBusId(int* device, const char* pciBusId);
 
 Status cudaDeviceGetCacheConfig(cudaFuncCache* pCacheConfig);
 
-Status cudaDeviceGetDevResource(int device, cudaDevResource* resource, cudaDevResourceType type);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaDeviceGetDevResource(int device, cudaDevResource* resource, cudaDevResourceType type);
 
-Status cudaDeviceGetExecutionCtx(cudaExecutionContext_t* ctx, int device);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaDeviceGetExecutionCtx(cudaExecutionContext_t* ctx, int device);
 
+// Since CUDA 13.0.
 Status cudaDeviceGetHostAtomicCapabilities(
     unsigned int* capabilities, const cudaAtomicOperation* operations, unsigned int count,
-    int device);  // Since CUDA 13.0.
+    int device);
 
 Status cudaDeviceGetLimit(std::size_t* pValue, cudaLimit limit);
 
 Status cudaDeviceGetNvSciSyncAttributes(void* nvSciSyncAttrList, int device, int flags);
 
+// Since CUDA 13.0.
 Status cudaDeviceGetP2PAtomicCapabilities(
     unsigned int* capabilities, const cudaAtomicOperation* operations, unsigned int count,
-    int srcDevice, int dstDevice);  // Since CUDA 13.0.
+    int srcDevice, int dstDevice);
 
 Status cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attr, int srcDevice, int dstDevice);
 
@@ -63,16 +68,21 @@ Status cudaDeviceSynchronize();
 
 Status cudaDeviceUnregisterAsyncNotification(int device, cudaAsyncCallbackHandle_t callback);
 
-Status cudaExecutionCtxDestroy(cudaExecutionContext_t ctx);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaExecutionCtxDestroy(cudaExecutionContext_t ctx);
 
+// Since CUDA 13.2.
 Status cudaExecutionCtxGetDevResource(
-    cudaExecutionContext_t ctx, cudaDevResource* resource, cudaDevResourceType type);  // Since CUDA 13.2.
+    cudaExecutionContext_t ctx, cudaDevResource* resource, cudaDevResourceType type);
 
-Status cudaExecutionCtxGetDevice(int* device, cudaExecutionContext_t ctx);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaExecutionCtxGetDevice(int* device, cudaExecutionContext_t ctx);
 
-Status cudaExecutionCtxGetId(cudaExecutionContext_t ctx, unsigned long long* ctxId);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaExecutionCtxGetId(cudaExecutionContext_t ctx, unsigned long long* ctxId);
 
-Status cudaExecutionCtxSynchronize(cudaExecutionContext_t ctx);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaExecutionCtxSynchronize(cudaExecutionContext_t ctx);
 
 Status cudaGetDevice(int* device);
 
@@ -89,8 +99,9 @@ inline constexpr auto& cudaGetDeviceProperties = cudaGetDeviceProperties_v2;
 Status cudaGetDeviceProperties(cudaDeviceProp* prop, int device);
 #endif
 
+// Since CUDA 13.2.
 Status cudaGreenCtxCreate(
-    cudaExecutionContext_t* phCtx, cudaDevResourceDesc_t desc, int device, unsigned int flags);  // Since CUDA 13.2.
+    cudaExecutionContext_t* phCtx, cudaDevResourceDesc_t desc, int device, unsigned int flags);
 
 Status cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags);
 
@@ -98,20 +109,27 @@ Status cudaSetDevice(int device);
 
 Status cudaSetDeviceFlags(unsigned int flags);
 
-[[deprecated]] Status cudaSetDoubleForDevice(double* d);  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaSetDoubleForDevice(double* d);
 
 Status cudaSetValidDevices(int* device_arr, int len);
 
-[[deprecated]] Status cudaThreadExit();  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaThreadExit();
 
-[[deprecated]] Status cudaThreadGetCacheConfig(cudaFuncCache* pCacheConfig);  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaThreadGetCacheConfig(cudaFuncCache* pCacheConfig);
 
-[[deprecated]] Status cudaThreadGetLimit(std::size_t* pValue, cudaLimit limit);  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaThreadGetLimit(std::size_t* pValue, cudaLimit limit);
 
-[[deprecated]] Status cudaThreadSetCacheConfig(cudaFuncCache cacheConfig);  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaThreadSetCacheConfig(cudaFuncCache cacheConfig);
 
-[[deprecated]] Status cudaThreadSetLimit(cudaLimit limit, std::size_t value);  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaThreadSetLimit(cudaLimit limit, std::size_t value);
 
-[[deprecated]] Status cudaThreadSynchronize();  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaThreadSynchronize();
 
 }  // namespace belay::sys

@@ -12,8 +12,7 @@ Status cudaDevSmResourceSplit(
     cudaDevResource* remainder, unsigned int flags, cudaDevSmResourceGroupParams* groupParams) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaDevSmResourceSplit", __func__,
-      "result:ptr nbGroups:u32 input:ptr remainder:ptr flags:u32 groupParams:ptr",
-      13020};
+      "result:ptr nbGroups:u32 input:ptr remainder:ptr flags:u32 groupParams:ptr", 13020};
   return internal::call(
       table_entry, &cudaDevSmResourceSplit, result, nbGroups, input, remainder, flags, groupParams);
 }
@@ -23,8 +22,7 @@ Status cudaDevSmResourceSplitByCount(
     cudaDevResource* remaining, unsigned int flags, unsigned int minCount) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaDevSmResourceSplitByCount", __func__,
-      "result:ptr nbGroups:ptr input:ptr remaining:ptr flags:u32 minCount:u32",
-      13020};
+      "result:ptr nbGroups:ptr input:ptr remaining:ptr flags:u32 minCount:u32", 13020};
   return internal::call(
       table_entry, &cudaDevSmResourceSplitByCount, result, nbGroups, input, remaining, flags,
       minCount);
@@ -32,8 +30,7 @@ Status cudaDevSmResourceSplitByCount(
 
 Status cudaDriverGetVersion(int* driverVersion) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDriverGetVersion", __func__,
-      "driverVersion:ptr"};
+      &kCudart, "cudaDriverGetVersion", __func__, "driverVersion:ptr"};
   return internal::call(table_entry, &cudaDriverGetVersion, driverVersion);
 }
 
@@ -81,45 +78,36 @@ Status cudaGetDriverEntryPoint_ptsz(
 
 Returned<const char*> cudaGetErrorName(cudaError_t error) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetErrorName", __func__,
-      "error:cudaError"};
+      &kCudart, "cudaGetErrorName", __func__, "error:cudaError"};
   return internal::call(table_entry, &cudaGetErrorName, error);
 }
 
 Returned<const char*> cudaGetErrorString(cudaError_t error) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetErrorString", __func__,
-      "error:cudaError"};
+      &kCudart, "cudaGetErrorString", __func__, "error:cudaError"};
   return internal::call(table_entry, &cudaGetErrorString, error);
 }
 
 Status cudaGetExportTable(const void** ppExportTable, const cudaUUID_t* pExportTableId) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetExportTable", __func__,
-      "ppExportTable:ptr pExportTableId:ptr"};
+      &kCudart, "cudaGetExportTable", __func__, "ppExportTable:ptr pExportTableId:ptr"};
   return internal::call(table_entry, &cudaGetExportTable, ppExportTable, pExportTableId);
 }
 
 Status cudaGetLastError() {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetLastError", __func__,
-      ""};
+  static constinit internal::Entry table_entry{&kCudart, "cudaGetLastError", __func__, ""};
   return internal::call(table_entry, &cudaGetLastError);
 }
 
 Status cudaLogsCurrent(cudaLogIterator* iterator_out, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLogsCurrent", __func__,
-      "iterator_out:ptr flags:u32",
-      13000};
+      &kCudart, "cudaLogsCurrent", __func__, "iterator_out:ptr flags:u32", 13000};
   return internal::call(table_entry, &cudaLogsCurrent, iterator_out, flags);
 }
 
 Status cudaLogsDumpToFile(cudaLogIterator* iterator, const char* pathToFile, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLogsDumpToFile", __func__,
-      "iterator:ptr pathToFile:ptr flags:u32",
-      13000};
+      &kCudart, "cudaLogsDumpToFile", __func__, "iterator:ptr pathToFile:ptr flags:u32", 13000};
   return internal::call(table_entry, &cudaLogsDumpToFile, iterator, pathToFile, flags);
 }
 
@@ -127,39 +115,31 @@ Status cudaLogsRegisterCallback(
     cudaLogsCallback_t callbackFunc, void* userData, cudaLogsCallbackHandle* callback_out) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaLogsRegisterCallback", __func__,
-      "callbackFunc:ptr userData:ptr callback_out:ptr",
-      13000};
+      "callbackFunc:ptr userData:ptr callback_out:ptr", 13000};
   return internal::call(
       table_entry, &cudaLogsRegisterCallback, callbackFunc, userData, callback_out);
 }
 
 Status cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLogsUnregisterCallback", __func__,
-      "callback:ptr",
-      13000};
+      &kCudart, "cudaLogsUnregisterCallback", __func__, "callback:ptr", 13000};
   return internal::call(table_entry, &cudaLogsUnregisterCallback, callback);
 }
 
 Status cudaPeekAtLastError() {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaPeekAtLastError", __func__,
-      ""};
+  static constinit internal::Entry table_entry{&kCudart, "cudaPeekAtLastError", __func__, ""};
   return internal::call(table_entry, &cudaPeekAtLastError);
 }
 
 Status cudaRuntimeGetVersion(int* runtimeVersion) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaRuntimeGetVersion", __func__,
-      "runtimeVersion:ptr"};
+      &kCudart, "cudaRuntimeGetVersion", __func__, "runtimeVersion:ptr"};
   return internal::call(table_entry, &cudaRuntimeGetVersion, runtimeVersion);
 }
 
 Status cudaSetDoubleForHost(double* d) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaSetDoubleForHost", __func__,
-      "d:ptr",
-      12090};
+      &kCudart, "cudaSetDoubleForHost", __func__, "d:ptr", 12090};
   return internal::call(table_entry, &cudaSetDoubleForHost, d);
 }
 

@@ -7,13 +7,15 @@
 
 namespace belay::sys {
 
+// Since CUDA 13.2.
 Status cudaDevSmResourceSplit(
     cudaDevResource* result, unsigned int nbGroups, const cudaDevResource* input,
-    cudaDevResource* remainder, unsigned int flags, cudaDevSmResourceGroupParams* groupParams);  // Since CUDA 13.2.
+    cudaDevResource* remainder, unsigned int flags, cudaDevSmResourceGroupParams* groupParams);
 
+// Since CUDA 13.2.
 Status cudaDevSmResourceSplitByCount(
     cudaDevResource* result, unsigned int* nbGroups, const cudaDevResource* input,
-    cudaDevResource* remaining, unsigned int flags, unsigned int minCount);  // Since CUDA 13.2.
+    cudaDevResource* remaining, unsigned int flags, unsigned int minCount);
 
 Status cudaDriverGetVersion(int* driverVersion);
 
@@ -53,19 +55,24 @@ Status cudaGetExportTable(const void** ppExportTable, const cudaUUID_t* pExportT
 
 Status cudaGetLastError();
 
-Status cudaLogsCurrent(cudaLogIterator* iterator_out, unsigned int flags);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cudaLogsCurrent(cudaLogIterator* iterator_out, unsigned int flags);
 
-Status cudaLogsDumpToFile(cudaLogIterator* iterator, const char* pathToFile, unsigned int flags);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cudaLogsDumpToFile(cudaLogIterator* iterator, const char* pathToFile, unsigned int flags);
 
+// Since CUDA 13.0.
 Status cudaLogsRegisterCallback(
-    cudaLogsCallback_t callbackFunc, void* userData, cudaLogsCallbackHandle* callback_out);  // Since CUDA 13.0.
+    cudaLogsCallback_t callbackFunc, void* userData, cudaLogsCallbackHandle* callback_out);
 
-Status cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback);  // Since CUDA 13.0.
+// Since CUDA 13.0.
+Status cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback);
 
 Status cudaPeekAtLastError();
 
 Status cudaRuntimeGetVersion(int* runtimeVersion);
 
-[[deprecated]] Status cudaSetDoubleForHost(double* d);  // Until CUDA 12.9.
+// Until CUDA 12.9.
+[[deprecated]] Status cudaSetDoubleForHost(double* d);
 
 }  // namespace belay::sys

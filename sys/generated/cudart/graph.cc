@@ -16,8 +16,7 @@ Status cudaDeviceGetGraphMemAttribute(int device, cudaGraphMemAttributeType attr
 
 Status cudaDeviceGraphMemTrim(int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGraphMemTrim", __func__,
-      "device:i32"};
+      &kCudart, "cudaDeviceGraphMemTrim", __func__, "device:i32"};
   return internal::call(table_entry, &cudaDeviceGraphMemTrim, device);
 }
 
@@ -65,8 +64,7 @@ Status cudaGraphAddDependencies_v2(
     const cudaGraphEdgeData* edgeData, std::size_t numDependencies) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaGraphAddDependencies_v2", __func__,
-      "graph:ptr from:ptr to:ptr edgeData:ptr numDependencies:u64",
-      12090};
+      "graph:ptr from:ptr to:ptr edgeData:ptr numDependencies:u64", 12090};
   return internal::call(
       table_entry, &cudaGraphAddDependencies_v2, graph, from, to, edgeData, numDependencies);
 }
@@ -250,15 +248,13 @@ Status cudaGraphAddNode_v2(
 
 Status cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t* pGraph) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphChildGraphNodeGetGraph", __func__,
-      "node:ptr pGraph:ptr"};
+      &kCudart, "cudaGraphChildGraphNodeGetGraph", __func__, "node:ptr pGraph:ptr"};
   return internal::call(table_entry, &cudaGraphChildGraphNodeGetGraph, node, pGraph);
 }
 
 Status cudaGraphClone(cudaGraph_t* pGraphClone, cudaGraph_t originalGraph) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphClone", __func__,
-      "pGraphClone:ptr originalGraph:ptr"};
+      &kCudart, "cudaGraphClone", __func__, "pGraphClone:ptr originalGraph:ptr"};
   return internal::call(table_entry, &cudaGraphClone, pGraphClone, originalGraph);
 }
 
@@ -278,8 +274,7 @@ Status cudaGraphConditionalHandleCreate_v2(
     unsigned int defaultLaunchValue, unsigned int flags) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaGraphConditionalHandleCreate_v2", __func__,
-      "pHandle_out:ptr graph:ptr ctx:ptr defaultLaunchValue:u32 flags:u32",
-      13020};
+      "pHandle_out:ptr graph:ptr ctx:ptr defaultLaunchValue:u32 flags:u32", 13020};
   return internal::call(
       table_entry, &cudaGraphConditionalHandleCreate_v2, pHandle_out, graph, ctx,
       defaultLaunchValue, flags);
@@ -287,57 +282,48 @@ Status cudaGraphConditionalHandleCreate_v2(
 
 Status cudaGraphCreate(cudaGraph_t* pGraph, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphCreate", __func__,
-      "pGraph:ptr flags:u32"};
+      &kCudart, "cudaGraphCreate", __func__, "pGraph:ptr flags:u32"};
   return internal::call(table_entry, &cudaGraphCreate, pGraph, flags);
 }
 
 Status cudaGraphDebugDotPrint(cudaGraph_t graph, const char* path, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphDebugDotPrint", __func__,
-      "graph:ptr path:ptr flags:u32"};
+      &kCudart, "cudaGraphDebugDotPrint", __func__, "graph:ptr path:ptr flags:u32"};
   return internal::call(table_entry, &cudaGraphDebugDotPrint, graph, path, flags);
 }
 
 Status cudaGraphDestroy(cudaGraph_t graph) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphDestroy", __func__,
-      "graph:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaGraphDestroy", __func__, "graph:ptr"};
   return internal::call(table_entry, &cudaGraphDestroy, graph);
 }
 
 Status cudaGraphDestroyNode(cudaGraphNode_t node) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphDestroyNode", __func__,
-      "node:ptr"};
+      &kCudart, "cudaGraphDestroyNode", __func__, "node:ptr"};
   return internal::call(table_entry, &cudaGraphDestroyNode, node);
 }
 
 Status cudaGraphEventRecordNodeGetEvent(cudaGraphNode_t node, cudaEvent_t* event_out) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphEventRecordNodeGetEvent", __func__,
-      "node:ptr event_out:ptr"};
+      &kCudart, "cudaGraphEventRecordNodeGetEvent", __func__, "node:ptr event_out:ptr"};
   return internal::call(table_entry, &cudaGraphEventRecordNodeGetEvent, node, event_out);
 }
 
 Status cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphEventRecordNodeSetEvent", __func__,
-      "node:ptr event:ptr"};
+      &kCudart, "cudaGraphEventRecordNodeSetEvent", __func__, "node:ptr event:ptr"};
   return internal::call(table_entry, &cudaGraphEventRecordNodeSetEvent, node, event);
 }
 
 Status cudaGraphEventWaitNodeGetEvent(cudaGraphNode_t node, cudaEvent_t* event_out) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphEventWaitNodeGetEvent", __func__,
-      "node:ptr event_out:ptr"};
+      &kCudart, "cudaGraphEventWaitNodeGetEvent", __func__, "node:ptr event_out:ptr"};
   return internal::call(table_entry, &cudaGraphEventWaitNodeGetEvent, node, event_out);
 }
 
 Status cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphEventWaitNodeSetEvent", __func__,
-      "node:ptr event:ptr"};
+      &kCudart, "cudaGraphEventWaitNodeSetEvent", __func__, "node:ptr event:ptr"};
   return internal::call(table_entry, &cudaGraphEventWaitNodeSetEvent, node, event);
 }
 
@@ -352,8 +338,7 @@ Status cudaGraphExecChildGraphNodeSetParams(
 
 Status cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphExecDestroy", __func__,
-      "graphExec:ptr"};
+      &kCudart, "cudaGraphExecDestroy", __func__, "graphExec:ptr"};
   return internal::call(table_entry, &cudaGraphExecDestroy, graphExec);
 }
 
@@ -376,16 +361,13 @@ Status cudaGraphExecEventWaitNodeSetEvent(
 
 Status cudaGraphExecGetFlags(cudaGraphExec_t graphExec, unsigned long long* flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphExecGetFlags", __func__,
-      "graphExec:ptr flags:ptr"};
+      &kCudart, "cudaGraphExecGetFlags", __func__, "graphExec:ptr flags:ptr"};
   return internal::call(table_entry, &cudaGraphExecGetFlags, graphExec, flags);
 }
 
 Status cudaGraphExecGetId(cudaGraphExec_t hGraphExec, unsigned int* graphID) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphExecGetId", __func__,
-      "hGraphExec:ptr graphID:ptr",
-      13020};
+      &kCudart, "cudaGraphExecGetId", __func__, "hGraphExec:ptr graphID:ptr", 13020};
   return internal::call(table_entry, &cudaGraphExecGetId, hGraphExec, graphID);
 }
 
@@ -460,16 +442,14 @@ Status cudaGraphExecMemsetNodeSetParams(
 Status cudaGraphExecNodeSetParams(
     cudaGraphExec_t graphExec, cudaGraphNode_t node, cudaGraphNodeParams* nodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphExecNodeSetParams", __func__,
-      "graphExec:ptr node:ptr nodeParams:ptr"};
+      &kCudart, "cudaGraphExecNodeSetParams", __func__, "graphExec:ptr node:ptr nodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphExecNodeSetParams, graphExec, node, nodeParams);
 }
 
 Status cudaGraphExecUpdate(
     cudaGraphExec_t hGraphExec, cudaGraph_t hGraph, cudaGraphExecUpdateResultInfo* resultInfo) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphExecUpdate", __func__,
-      "hGraphExec:ptr hGraph:ptr resultInfo:ptr"};
+      &kCudart, "cudaGraphExecUpdate", __func__, "hGraphExec:ptr hGraph:ptr resultInfo:ptr"};
   return internal::call(table_entry, &cudaGraphExecUpdate, hGraphExec, hGraph, resultInfo);
 }
 
@@ -477,8 +457,7 @@ Status cudaGraphExecUpdate(
 Status cudaGraphGetEdges(
     cudaGraph_t graph, cudaGraphNode_t* from, cudaGraphNode_t* to, std::size_t* numEdges) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphGetEdges", __func__,
-      "graph:ptr from:ptr to:ptr numEdges:ptr"};
+      &kCudart, "cudaGraphGetEdges", __func__, "graph:ptr from:ptr to:ptr numEdges:ptr"};
   return internal::call(table_entry, &cudaGraphGetEdges, graph, from, to, numEdges);
 }
 #else
@@ -497,61 +476,52 @@ Status cudaGraphGetEdges_v2(
     std::size_t* numEdges) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaGraphGetEdges_v2", __func__,
-      "graph:ptr from:ptr to:ptr edgeData:ptr numEdges:ptr",
-      12090};
+      "graph:ptr from:ptr to:ptr edgeData:ptr numEdges:ptr", 12090};
   return internal::call(table_entry, &cudaGraphGetEdges_v2, graph, from, to, edgeData, numEdges);
 }
 
 Status cudaGraphGetId(cudaGraph_t hGraph, unsigned int* graphID) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphGetId", __func__,
-      "hGraph:ptr graphID:ptr",
-      13020};
+      &kCudart, "cudaGraphGetId", __func__, "hGraph:ptr graphID:ptr", 13020};
   return internal::call(table_entry, &cudaGraphGetId, hGraph, graphID);
 }
 
 Status cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, std::size_t* numNodes) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphGetNodes", __func__,
-      "graph:ptr nodes:ptr numNodes:ptr"};
+      &kCudart, "cudaGraphGetNodes", __func__, "graph:ptr nodes:ptr numNodes:ptr"};
   return internal::call(table_entry, &cudaGraphGetNodes, graph, nodes, numNodes);
 }
 
 Status cudaGraphGetRootNodes(
     cudaGraph_t graph, cudaGraphNode_t* pRootNodes, std::size_t* pNumRootNodes) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphGetRootNodes", __func__,
-      "graph:ptr pRootNodes:ptr pNumRootNodes:ptr"};
+      &kCudart, "cudaGraphGetRootNodes", __func__, "graph:ptr pRootNodes:ptr pNumRootNodes:ptr"};
   return internal::call(table_entry, &cudaGraphGetRootNodes, graph, pRootNodes, pNumRootNodes);
 }
 
 Status cudaGraphHostNodeGetParams(cudaGraphNode_t node, cudaHostNodeParams* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphHostNodeGetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphHostNodeGetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphHostNodeGetParams, node, pNodeParams);
 }
 
 Status cudaGraphHostNodeSetParams(cudaGraphNode_t node, const cudaHostNodeParams* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphHostNodeSetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphHostNodeSetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphHostNodeSetParams, node, pNodeParams);
 }
 
 Status cudaGraphInstantiate(
     cudaGraphExec_t* pGraphExec, cudaGraph_t graph, unsigned long long flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphInstantiate", __func__,
-      "pGraphExec:ptr graph:ptr flags:u64"};
+      &kCudart, "cudaGraphInstantiate", __func__, "pGraphExec:ptr graph:ptr flags:u64"};
   return internal::call(table_entry, &cudaGraphInstantiate, pGraphExec, graph, flags);
 }
 
 Status cudaGraphInstantiateWithFlags(
     cudaGraphExec_t* pGraphExec, cudaGraph_t graph, unsigned long long flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphInstantiateWithFlags", __func__,
-      "pGraphExec:ptr graph:ptr flags:u64"};
+      &kCudart, "cudaGraphInstantiateWithFlags", __func__, "pGraphExec:ptr graph:ptr flags:u64"};
   return internal::call(table_entry, &cudaGraphInstantiateWithFlags, pGraphExec, graph, flags);
 }
 
@@ -575,8 +545,7 @@ Status cudaGraphInstantiateWithParams_ptsz(
 
 Status cudaGraphKernelNodeCopyAttributes(cudaGraphNode_t hDst, cudaGraphNode_t hSrc) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphKernelNodeCopyAttributes", __func__,
-      "hDst:ptr hSrc:ptr"};
+      &kCudart, "cudaGraphKernelNodeCopyAttributes", __func__, "hDst:ptr hSrc:ptr"};
   return internal::call(table_entry, &cudaGraphKernelNodeCopyAttributes, hDst, hSrc);
 }
 
@@ -590,8 +559,7 @@ Status cudaGraphKernelNodeGetAttribute(
 
 Status cudaGraphKernelNodeGetParams(cudaGraphNode_t node, cudaKernelNodeParams* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphKernelNodeGetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphKernelNodeGetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphKernelNodeGetParams, node, pNodeParams);
 }
 
@@ -605,50 +573,43 @@ Status cudaGraphKernelNodeSetAttribute(
 
 Status cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const cudaKernelNodeParams* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphKernelNodeSetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphKernelNodeSetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphKernelNodeSetParams, node, pNodeParams);
 }
 
 Status cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphLaunch", __func__,
-      "graphExec:ptr stream:ptr"};
+      &kCudart, "cudaGraphLaunch", __func__, "graphExec:ptr stream:ptr"};
   return internal::call(table_entry, &cudaGraphLaunch, graphExec, stream);
 }
 
 Status cudaGraphLaunch_ptsz(cudaGraphExec_t graphExec, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphLaunch_ptsz", __func__,
-      "graphExec:ptr stream:ptr"};
+      &kCudart, "cudaGraphLaunch_ptsz", __func__, "graphExec:ptr stream:ptr"};
   return internal::call(table_entry, &cudaGraphLaunch_ptsz, graphExec, stream);
 }
 
 Status cudaGraphMemAllocNodeGetParams(cudaGraphNode_t node, cudaMemAllocNodeParams* params_out) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphMemAllocNodeGetParams", __func__,
-      "node:ptr params_out:ptr"};
+      &kCudart, "cudaGraphMemAllocNodeGetParams", __func__, "node:ptr params_out:ptr"};
   return internal::call(table_entry, &cudaGraphMemAllocNodeGetParams, node, params_out);
 }
 
 Status cudaGraphMemFreeNodeGetParams(cudaGraphNode_t node, void* dptr_out) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphMemFreeNodeGetParams", __func__,
-      "node:ptr dptr_out:ptr"};
+      &kCudart, "cudaGraphMemFreeNodeGetParams", __func__, "node:ptr dptr_out:ptr"};
   return internal::call(table_entry, &cudaGraphMemFreeNodeGetParams, node, dptr_out);
 }
 
 Status cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphMemcpyNodeGetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphMemcpyNodeGetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphMemcpyNodeGetParams, node, pNodeParams);
 }
 
 Status cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node, const cudaMemcpy3DParms* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphMemcpyNodeSetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphMemcpyNodeSetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphMemcpyNodeSetParams, node, pNodeParams);
 }
 
@@ -682,31 +643,26 @@ Status cudaGraphMemcpyNodeSetParamsToSymbol(
 
 Status cudaGraphMemsetNodeGetParams(cudaGraphNode_t node, cudaMemsetParams* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphMemsetNodeGetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphMemsetNodeGetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphMemsetNodeGetParams, node, pNodeParams);
 }
 
 Status cudaGraphMemsetNodeSetParams(cudaGraphNode_t node, const cudaMemsetParams* pNodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphMemsetNodeSetParams", __func__,
-      "node:ptr pNodeParams:ptr"};
+      &kCudart, "cudaGraphMemsetNodeSetParams", __func__, "node:ptr pNodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphMemsetNodeSetParams, node, pNodeParams);
 }
 
 Status cudaGraphNodeFindInClone(
     cudaGraphNode_t* pNode, cudaGraphNode_t originalNode, cudaGraph_t clonedGraph) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeFindInClone", __func__,
-      "pNode:ptr originalNode:ptr clonedGraph:ptr"};
+      &kCudart, "cudaGraphNodeFindInClone", __func__, "pNode:ptr originalNode:ptr clonedGraph:ptr"};
   return internal::call(table_entry, &cudaGraphNodeFindInClone, pNode, originalNode, clonedGraph);
 }
 
 Status cudaGraphNodeGetContainingGraph(cudaGraphNode_t hNode, cudaGraph_t* phGraph) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeGetContainingGraph", __func__,
-      "hNode:ptr phGraph:ptr",
-      13020};
+      &kCudart, "cudaGraphNodeGetContainingGraph", __func__, "hNode:ptr phGraph:ptr", 13020};
   return internal::call(table_entry, &cudaGraphNodeGetContainingGraph, hNode, phGraph);
 }
 
@@ -736,8 +692,7 @@ Status cudaGraphNodeGetDependencies_v2(
     std::size_t* pNumDependencies) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaGraphNodeGetDependencies_v2", __func__,
-      "node:ptr pDependencies:ptr edgeData:ptr pNumDependencies:ptr",
-      12090};
+      "node:ptr pDependencies:ptr edgeData:ptr pNumDependencies:ptr", 12090};
   return internal::call(
       table_entry, &cudaGraphNodeGetDependencies_v2, node, pDependencies, edgeData,
       pNumDependencies);
@@ -770,8 +725,7 @@ Status cudaGraphNodeGetDependentNodes_v2(
     std::size_t* pNumDependentNodes) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaGraphNodeGetDependentNodes_v2", __func__,
-      "node:ptr pDependentNodes:ptr edgeData:ptr pNumDependentNodes:ptr",
-      12090};
+      "node:ptr pDependentNodes:ptr edgeData:ptr pNumDependentNodes:ptr", 12090};
   return internal::call(
       table_entry, &cudaGraphNodeGetDependentNodes_v2, node, pDependentNodes, edgeData,
       pNumDependentNodes);
@@ -780,61 +734,50 @@ Status cudaGraphNodeGetDependentNodes_v2(
 Status cudaGraphNodeGetEnabled(
     cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, unsigned int* isEnabled) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeGetEnabled", __func__,
-      "hGraphExec:ptr hNode:ptr isEnabled:ptr"};
+      &kCudart, "cudaGraphNodeGetEnabled", __func__, "hGraphExec:ptr hNode:ptr isEnabled:ptr"};
   return internal::call(table_entry, &cudaGraphNodeGetEnabled, hGraphExec, hNode, isEnabled);
 }
 
 Status cudaGraphNodeGetLocalId(cudaGraphNode_t hNode, unsigned int* nodeId) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeGetLocalId", __func__,
-      "hNode:ptr nodeId:ptr",
-      13020};
+      &kCudart, "cudaGraphNodeGetLocalId", __func__, "hNode:ptr nodeId:ptr", 13020};
   return internal::call(table_entry, &cudaGraphNodeGetLocalId, hNode, nodeId);
 }
 
 Status cudaGraphNodeGetParams(cudaGraphNode_t node, cudaGraphNodeParams* nodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeGetParams", __func__,
-      "node:ptr nodeParams:ptr",
-      13020};
+      &kCudart, "cudaGraphNodeGetParams", __func__, "node:ptr nodeParams:ptr", 13020};
   return internal::call(table_entry, &cudaGraphNodeGetParams, node, nodeParams);
 }
 
 Status cudaGraphNodeGetToolsId(cudaGraphNode_t hNode, unsigned long long* toolsNodeId) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeGetToolsId", __func__,
-      "hNode:ptr toolsNodeId:ptr",
-      13020};
+      &kCudart, "cudaGraphNodeGetToolsId", __func__, "hNode:ptr toolsNodeId:ptr", 13020};
   return internal::call(table_entry, &cudaGraphNodeGetToolsId, hNode, toolsNodeId);
 }
 
 Status cudaGraphNodeGetType(cudaGraphNode_t node, cudaGraphNodeType* pType) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeGetType", __func__,
-      "node:ptr pType:ptr"};
+      &kCudart, "cudaGraphNodeGetType", __func__, "node:ptr pType:ptr"};
   return internal::call(table_entry, &cudaGraphNodeGetType, node, pType);
 }
 
 Status cudaGraphNodeSetEnabled(
     cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, unsigned int isEnabled) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeSetEnabled", __func__,
-      "hGraphExec:ptr hNode:ptr isEnabled:u32"};
+      &kCudart, "cudaGraphNodeSetEnabled", __func__, "hGraphExec:ptr hNode:ptr isEnabled:u32"};
   return internal::call(table_entry, &cudaGraphNodeSetEnabled, hGraphExec, hNode, isEnabled);
 }
 
 Status cudaGraphNodeSetParams(cudaGraphNode_t node, cudaGraphNodeParams* nodeParams) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphNodeSetParams", __func__,
-      "node:ptr nodeParams:ptr"};
+      &kCudart, "cudaGraphNodeSetParams", __func__, "node:ptr nodeParams:ptr"};
   return internal::call(table_entry, &cudaGraphNodeSetParams, node, nodeParams);
 }
 
 Status cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t object, unsigned int count) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphReleaseUserObject", __func__,
-      "graph:ptr object:ptr count:u32"};
+      &kCudart, "cudaGraphReleaseUserObject", __func__, "graph:ptr object:ptr count:u32"};
   return internal::call(table_entry, &cudaGraphReleaseUserObject, graph, object, count);
 }
 
@@ -865,8 +808,7 @@ Status cudaGraphRemoveDependencies_v2(
     const cudaGraphEdgeData* edgeData, std::size_t numDependencies) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaGraphRemoveDependencies_v2", __func__,
-      "graph:ptr from:ptr to:ptr edgeData:ptr numDependencies:u64",
-      12090};
+      "graph:ptr from:ptr to:ptr edgeData:ptr numDependencies:u64", 12090};
   return internal::call(
       table_entry, &cudaGraphRemoveDependencies_v2, graph, from, to, edgeData, numDependencies);
 }
@@ -874,22 +816,19 @@ Status cudaGraphRemoveDependencies_v2(
 Status cudaGraphRetainUserObject(
     cudaGraph_t graph, cudaUserObject_t object, unsigned int count, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphRetainUserObject", __func__,
-      "graph:ptr object:ptr count:u32 flags:u32"};
+      &kCudart, "cudaGraphRetainUserObject", __func__, "graph:ptr object:ptr count:u32 flags:u32"};
   return internal::call(table_entry, &cudaGraphRetainUserObject, graph, object, count, flags);
 }
 
 Status cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphUpload", __func__,
-      "graphExec:ptr stream:ptr"};
+      &kCudart, "cudaGraphUpload", __func__, "graphExec:ptr stream:ptr"};
   return internal::call(table_entry, &cudaGraphUpload, graphExec, stream);
 }
 
 Status cudaGraphUpload_ptsz(cudaGraphExec_t graphExec, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphUpload_ptsz", __func__,
-      "graphExec:ptr stream:ptr"};
+      &kCudart, "cudaGraphUpload_ptsz", __func__, "graphExec:ptr stream:ptr"};
   return internal::call(table_entry, &cudaGraphUpload_ptsz, graphExec, stream);
 }
 
@@ -931,15 +870,13 @@ Status cudaUserObjectCreate(
 
 Status cudaUserObjectRelease(cudaUserObject_t object, unsigned int count) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaUserObjectRelease", __func__,
-      "object:ptr count:u32"};
+      &kCudart, "cudaUserObjectRelease", __func__, "object:ptr count:u32"};
   return internal::call(table_entry, &cudaUserObjectRelease, object, count);
 }
 
 Status cudaUserObjectRetain(cudaUserObject_t object, unsigned int count) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaUserObjectRetain", __func__,
-      "object:ptr count:u32"};
+      &kCudart, "cudaUserObjectRetain", __func__, "object:ptr count:u32"};
   return internal::call(table_entry, &cudaUserObjectRetain, object, count);
 }
 

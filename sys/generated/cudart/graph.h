@@ -27,9 +27,10 @@ Status cudaGraphAddDependencies(
     const cudaGraphEdgeData* edgeData, std::size_t numDependencies);
 #endif
 
+// Until CUDA 12.9.
 Status cudaGraphAddDependencies_v2(
     cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
-    const cudaGraphEdgeData* edgeData, std::size_t numDependencies);  // Until CUDA 12.9.
+    const cudaGraphEdgeData* edgeData, std::size_t numDependencies);
 
 Status cudaGraphAddEmptyNode(
     cudaGraphNode_t* pGraphNode, cudaGraph_t graph, const cudaGraphNode_t* pDependencies,
@@ -93,10 +94,11 @@ Status cudaGraphAddNode(
     cudaGraphNodeParams* nodeParams);
 #endif
 
+// Until CUDA 12.9.
 Status cudaGraphAddNode_v2(
     cudaGraphNode_t* pGraphNode, cudaGraph_t graph, const cudaGraphNode_t* pDependencies,
     const cudaGraphEdgeData* dependencyData, std::size_t numDependencies,
-    cudaGraphNodeParams* nodeParams);  // Until CUDA 12.9.
+    cudaGraphNodeParams* nodeParams);
 
 Status cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t* pGraph);
 
@@ -106,9 +108,10 @@ Status cudaGraphConditionalHandleCreate(
     cudaGraphConditionalHandle* pHandle_out, cudaGraph_t graph, unsigned int defaultLaunchValue,
     unsigned int flags);
 
+// Since CUDA 13.2.
 Status cudaGraphConditionalHandleCreate_v2(
     cudaGraphConditionalHandle* pHandle_out, cudaGraph_t graph, cudaExecutionContext_t ctx,
-    unsigned int defaultLaunchValue, unsigned int flags);  // Since CUDA 13.2.
+    unsigned int defaultLaunchValue, unsigned int flags);
 
 Status cudaGraphCreate(cudaGraph_t* pGraph, unsigned int flags);
 
@@ -139,7 +142,8 @@ Status cudaGraphExecEventWaitNodeSetEvent(
 
 Status cudaGraphExecGetFlags(cudaGraphExec_t graphExec, unsigned long long* flags);
 
-Status cudaGraphExecGetId(cudaGraphExec_t hGraphExec, unsigned int* graphID);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaGraphExecGetId(cudaGraphExec_t hGraphExec, unsigned int* graphID);
 
 Status cudaGraphExecHostNodeSetParams(
     cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const cudaHostNodeParams* pNodeParams);
@@ -180,11 +184,13 @@ Status cudaGraphGetEdges(
     std::size_t* numEdges);
 #endif
 
+// Until CUDA 12.9.
 Status cudaGraphGetEdges_v2(
     cudaGraph_t graph, cudaGraphNode_t* from, cudaGraphNode_t* to, cudaGraphEdgeData* edgeData,
-    std::size_t* numEdges);  // Until CUDA 12.9.
+    std::size_t* numEdges);
 
-Status cudaGraphGetId(cudaGraph_t hGraph, unsigned int* graphID);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaGraphGetId(cudaGraph_t hGraph, unsigned int* graphID);
 
 Status cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, std::size_t* numNodes);
 
@@ -249,7 +255,8 @@ Status cudaGraphMemsetNodeSetParams(cudaGraphNode_t node, const cudaMemsetParams
 Status cudaGraphNodeFindInClone(
     cudaGraphNode_t* pNode, cudaGraphNode_t originalNode, cudaGraph_t clonedGraph);
 
-Status cudaGraphNodeGetContainingGraph(cudaGraphNode_t hNode, cudaGraph_t* phGraph);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaGraphNodeGetContainingGraph(cudaGraphNode_t hNode, cudaGraph_t* phGraph);
 
 #if BELAY_TOOLKIT_VERSION < 13000
 Status cudaGraphNodeGetDependencies(
@@ -260,9 +267,10 @@ Status cudaGraphNodeGetDependencies(
     std::size_t* pNumDependencies);
 #endif
 
+// Until CUDA 12.9.
 Status cudaGraphNodeGetDependencies_v2(
     cudaGraphNode_t node, cudaGraphNode_t* pDependencies, cudaGraphEdgeData* edgeData,
-    std::size_t* pNumDependencies);  // Until CUDA 12.9.
+    std::size_t* pNumDependencies);
 
 #if BELAY_TOOLKIT_VERSION < 13000
 Status cudaGraphNodeGetDependentNodes(
@@ -273,18 +281,22 @@ Status cudaGraphNodeGetDependentNodes(
     std::size_t* pNumDependentNodes);
 #endif
 
+// Until CUDA 12.9.
 Status cudaGraphNodeGetDependentNodes_v2(
     cudaGraphNode_t node, cudaGraphNode_t* pDependentNodes, cudaGraphEdgeData* edgeData,
-    std::size_t* pNumDependentNodes);  // Until CUDA 12.9.
+    std::size_t* pNumDependentNodes);
 
 Status cudaGraphNodeGetEnabled(
     cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, unsigned int* isEnabled);
 
-Status cudaGraphNodeGetLocalId(cudaGraphNode_t hNode, unsigned int* nodeId);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaGraphNodeGetLocalId(cudaGraphNode_t hNode, unsigned int* nodeId);
 
-Status cudaGraphNodeGetParams(cudaGraphNode_t node, cudaGraphNodeParams* nodeParams);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaGraphNodeGetParams(cudaGraphNode_t node, cudaGraphNodeParams* nodeParams);
 
-Status cudaGraphNodeGetToolsId(cudaGraphNode_t hNode, unsigned long long* toolsNodeId);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaGraphNodeGetToolsId(cudaGraphNode_t hNode, unsigned long long* toolsNodeId);
 
 Status cudaGraphNodeGetType(cudaGraphNode_t node, cudaGraphNodeType* pType);
 
@@ -305,9 +317,10 @@ Status cudaGraphRemoveDependencies(
     const cudaGraphEdgeData* edgeData, std::size_t numDependencies);
 #endif
 
+// Until CUDA 12.9.
 Status cudaGraphRemoveDependencies_v2(
     cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
-    const cudaGraphEdgeData* edgeData, std::size_t numDependencies);  // Until CUDA 12.9.
+    const cudaGraphEdgeData* edgeData, std::size_t numDependencies);
 
 Status cudaGraphRetainUserObject(
     cudaGraph_t graph, cudaUserObject_t object, unsigned int count, unsigned int flags);

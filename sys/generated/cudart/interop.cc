@@ -9,15 +9,13 @@ namespace belay::sys {
 
 Status cudaDestroyExternalMemory(cudaExternalMemory_t extMem) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDestroyExternalMemory", __func__,
-      "extMem:ptr"};
+      &kCudart, "cudaDestroyExternalMemory", __func__, "extMem:ptr"};
   return internal::call(table_entry, &cudaDestroyExternalMemory, extMem);
 }
 
 Status cudaDestroyExternalSemaphore(cudaExternalSemaphore_t extSem) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDestroyExternalSemaphore", __func__,
-      "extSem:ptr"};
+      &kCudart, "cudaDestroyExternalSemaphore", __func__, "extSem:ptr"};
   return internal::call(table_entry, &cudaDestroyExternalSemaphore, extSem);
 }
 
@@ -122,8 +120,7 @@ Status cudaGraphExternalSemaphoresWaitNodeSetParams(
 
 Status cudaGraphicsMapResources(int count, cudaGraphicsResource_t* resources, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphicsMapResources", __func__,
-      "count:i32 resources:ptr stream:ptr"};
+      &kCudart, "cudaGraphicsMapResources", __func__, "count:i32 resources:ptr stream:ptr"};
   return internal::call(table_entry, &cudaGraphicsMapResources, count, resources, stream);
 }
 
@@ -146,8 +143,7 @@ Status cudaGraphicsResourceGetMappedPointer(
 
 Status cudaGraphicsResourceSetMapFlags(cudaGraphicsResource_t resource, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphicsResourceSetMapFlags", __func__,
-      "resource:ptr flags:u32"};
+      &kCudart, "cudaGraphicsResourceSetMapFlags", __func__, "resource:ptr flags:u32"};
   return internal::call(table_entry, &cudaGraphicsResourceSetMapFlags, resource, flags);
 }
 
@@ -164,66 +160,57 @@ Status cudaGraphicsSubResourceGetMappedArray(
 Status cudaGraphicsUnmapResources(
     int count, cudaGraphicsResource_t* resources, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphicsUnmapResources", __func__,
-      "count:i32 resources:ptr stream:ptr"};
+      &kCudart, "cudaGraphicsUnmapResources", __func__, "count:i32 resources:ptr stream:ptr"};
   return internal::call(table_entry, &cudaGraphicsUnmapResources, count, resources, stream);
 }
 
 Status cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGraphicsUnregisterResource", __func__,
-      "resource:ptr"};
+      &kCudart, "cudaGraphicsUnregisterResource", __func__, "resource:ptr"};
   return internal::call(table_entry, &cudaGraphicsUnregisterResource, resource);
 }
 
 Status cudaImportExternalMemory(
     cudaExternalMemory_t* extMem_out, const cudaExternalMemoryHandleDesc* memHandleDesc) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaImportExternalMemory", __func__,
-      "extMem_out:ptr memHandleDesc:ptr"};
+      &kCudart, "cudaImportExternalMemory", __func__, "extMem_out:ptr memHandleDesc:ptr"};
   return internal::call(table_entry, &cudaImportExternalMemory, extMem_out, memHandleDesc);
 }
 
 Status cudaImportExternalSemaphore(
     cudaExternalSemaphore_t* extSem_out, const cudaExternalSemaphoreHandleDesc* semHandleDesc) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaImportExternalSemaphore", __func__,
-      "extSem_out:ptr semHandleDesc:ptr"};
+      &kCudart, "cudaImportExternalSemaphore", __func__, "extSem_out:ptr semHandleDesc:ptr"};
   return internal::call(table_entry, &cudaImportExternalSemaphore, extSem_out, semHandleDesc);
 }
 
 Status cudaIpcCloseMemHandle(void* devPtr) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaIpcCloseMemHandle", __func__,
-      "devPtr:ptr"};
+      &kCudart, "cudaIpcCloseMemHandle", __func__, "devPtr:ptr"};
   return internal::call(table_entry, &cudaIpcCloseMemHandle, devPtr);
 }
 
 Status cudaIpcGetEventHandle(cudaIpcEventHandle_t* handle, cudaEvent_t event) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaIpcGetEventHandle", __func__,
-      "handle:ptr event:ptr"};
+      &kCudart, "cudaIpcGetEventHandle", __func__, "handle:ptr event:ptr"};
   return internal::call(table_entry, &cudaIpcGetEventHandle, handle, event);
 }
 
 Status cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* devPtr) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaIpcGetMemHandle", __func__,
-      "handle:ptr devPtr:ptr"};
+      &kCudart, "cudaIpcGetMemHandle", __func__, "handle:ptr devPtr:ptr"};
   return internal::call(table_entry, &cudaIpcGetMemHandle, handle, devPtr);
 }
 
 Status cudaIpcOpenEventHandle(cudaEvent_t* event, cudaIpcEventHandle_t handle) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaIpcOpenEventHandle", __func__,
-      "event:ptr handle:u8x64"};
+      &kCudart, "cudaIpcOpenEventHandle", __func__, "event:ptr handle:u8x64"};
   return internal::call(table_entry, &cudaIpcOpenEventHandle, event, handle);
 }
 
 Status cudaIpcOpenMemHandle(void** devPtr, cudaIpcMemHandle_t handle, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaIpcOpenMemHandle", __func__,
-      "devPtr:ptr handle:u8x64 flags:u32"};
+      &kCudart, "cudaIpcOpenMemHandle", __func__, "devPtr:ptr handle:u8x64 flags:u32"};
   return internal::call(table_entry, &cudaIpcOpenMemHandle, devPtr, handle, flags);
 }
 
@@ -259,8 +246,7 @@ Status cudaSignalExternalSemaphoresAsync_ptsz(
     cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaSignalExternalSemaphoresAsync_ptsz", __func__,
-      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr",
-      13000};
+      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr", 13000};
   return internal::call(
       table_entry, &cudaSignalExternalSemaphoresAsync_ptsz, extSemArray, paramsArray, numExtSems,
       stream);
@@ -272,8 +258,7 @@ Status cudaSignalExternalSemaphoresAsync_v2_ptsz(
     cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaSignalExternalSemaphoresAsync_v2_ptsz", __func__,
-      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr",
-      12090};
+      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr", 12090};
   return internal::call(
       table_entry, &cudaSignalExternalSemaphoresAsync_v2_ptsz, extSemArray, paramsArray, numExtSems,
       stream);
@@ -307,8 +292,7 @@ Status cudaWaitExternalSemaphoresAsync_ptsz(
     unsigned int numExtSems, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaWaitExternalSemaphoresAsync_ptsz", __func__,
-      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr",
-      13000};
+      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr", 13000};
   return internal::call(
       table_entry, &cudaWaitExternalSemaphoresAsync_ptsz, extSemArray, paramsArray, numExtSems,
       stream);
@@ -319,8 +303,7 @@ Status cudaWaitExternalSemaphoresAsync_v2_ptsz(
     unsigned int numExtSems, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaWaitExternalSemaphoresAsync_v2_ptsz", __func__,
-      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr",
-      12090};
+      "extSemArray:ptr paramsArray:ptr numExtSems:u32 stream:ptr", 12090};
   return internal::call(
       table_entry, &cudaWaitExternalSemaphoresAsync_v2_ptsz, extSemArray, paramsArray, numExtSems,
       stream);

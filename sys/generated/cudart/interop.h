@@ -96,15 +96,17 @@ Status cudaSignalExternalSemaphoresAsync(
     cudaStream_t stream);
 #endif
 
+// Since CUDA 13.0.
 Status cudaSignalExternalSemaphoresAsync_ptsz(
     const cudaExternalSemaphore_t* extSemArray,
     const cudaExternalSemaphoreSignalParams* paramsArray, unsigned int numExtSems,
-    cudaStream_t stream);  // Since CUDA 13.0.
+    cudaStream_t stream);
 
+// Until CUDA 12.9.
 Status cudaSignalExternalSemaphoresAsync_v2_ptsz(
     const cudaExternalSemaphore_t* extSemArray,
     const cudaExternalSemaphoreSignalParams* paramsArray, unsigned int numExtSems,
-    cudaStream_t stream);  // Until CUDA 12.9.
+    cudaStream_t stream);
 
 #if BELAY_TOOLKIT_VERSION < 13000
 Status cudaWaitExternalSemaphoresAsync_v2(
@@ -119,12 +121,14 @@ Status cudaWaitExternalSemaphoresAsync(
     unsigned int numExtSems, cudaStream_t stream);
 #endif
 
+// Since CUDA 13.0.
 Status cudaWaitExternalSemaphoresAsync_ptsz(
     const cudaExternalSemaphore_t* extSemArray, const cudaExternalSemaphoreWaitParams* paramsArray,
-    unsigned int numExtSems, cudaStream_t stream);  // Since CUDA 13.0.
+    unsigned int numExtSems, cudaStream_t stream);
 
+// Until CUDA 12.9.
 Status cudaWaitExternalSemaphoresAsync_v2_ptsz(
     const cudaExternalSemaphore_t* extSemArray, const cudaExternalSemaphoreWaitParams* paramsArray,
-    unsigned int numExtSems, cudaStream_t stream);  // Until CUDA 12.9.
+    unsigned int numExtSems, cudaStream_t stream);
 
 }  // namespace belay::sys

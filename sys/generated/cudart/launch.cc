@@ -9,23 +9,19 @@ namespace belay::sys {
 
 Status cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* func) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFuncGetAttributes", __func__,
-      "attr:ptr func:ptr"};
+      &kCudart, "cudaFuncGetAttributes", __func__, "attr:ptr func:ptr"};
   return internal::call(table_entry, &cudaFuncGetAttributes, attr, func);
 }
 
 Status cudaFuncGetName(const char** name, const void* func) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFuncGetName", __func__,
-      "name:ptr func:ptr"};
+      &kCudart, "cudaFuncGetName", __func__, "name:ptr func:ptr"};
   return internal::call(table_entry, &cudaFuncGetName, name, func);
 }
 
 Status cudaFuncGetParamCount(const void* func, std::size_t* paramCount) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFuncGetParamCount", __func__,
-      "func:ptr paramCount:ptr",
-      13020};
+      &kCudart, "cudaFuncGetParamCount", __func__, "func:ptr paramCount:ptr", 13020};
   return internal::call(table_entry, &cudaFuncGetParamCount, func, paramCount);
 }
 
@@ -40,22 +36,19 @@ Status cudaFuncGetParamInfo(
 
 Status cudaFuncSetAttribute(const void* func, cudaFuncAttribute attr, int value) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFuncSetAttribute", __func__,
-      "func:ptr attr:cudaFuncAttribute value:i32"};
+      &kCudart, "cudaFuncSetAttribute", __func__, "func:ptr attr:cudaFuncAttribute value:i32"};
   return internal::call(table_entry, &cudaFuncSetAttribute, func, attr, value);
 }
 
 Status cudaFuncSetCacheConfig(const void* func, cudaFuncCache cacheConfig) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFuncSetCacheConfig", __func__,
-      "func:ptr cacheConfig:cudaFuncCache"};
+      &kCudart, "cudaFuncSetCacheConfig", __func__, "func:ptr cacheConfig:cudaFuncCache"};
   return internal::call(table_entry, &cudaFuncSetCacheConfig, func, cacheConfig);
 }
 
 Status cudaGetKernel(cudaKernel_t* kernelPtr, const void* entryFuncAddr) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetKernel", __func__,
-      "kernelPtr:ptr entryFuncAddr:ptr"};
+      &kCudart, "cudaGetKernel", __func__, "kernelPtr:ptr entryFuncAddr:ptr"};
   return internal::call(table_entry, &cudaGetKernel, kernelPtr, entryFuncAddr);
 }
 
@@ -81,8 +74,7 @@ Status cudaLaunchCooperativeKernelMultiDevice(
     cudaLaunchParams* launchParamsList, unsigned int numDevices, unsigned int flags) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaLaunchCooperativeKernelMultiDevice", __func__,
-      "launchParamsList:ptr numDevices:u32 flags:u32",
-      12090};
+      "launchParamsList:ptr numDevices:u32 flags:u32", 12090};
   return internal::call(
       table_entry, &cudaLaunchCooperativeKernelMultiDevice, launchParamsList, numDevices, flags);
 }
@@ -100,23 +92,20 @@ Status cudaLaunchCooperativeKernel_ptsz(
 
 Status cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userData) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLaunchHostFunc", __func__,
-      "stream:ptr fn:ptr userData:ptr"};
+      &kCudart, "cudaLaunchHostFunc", __func__, "stream:ptr fn:ptr userData:ptr"};
   return internal::call(table_entry, &cudaLaunchHostFunc, stream, fn, userData);
 }
 
 Status cudaLaunchHostFunc_ptsz(cudaStream_t stream, cudaHostFn_t fn, void* userData) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLaunchHostFunc_ptsz", __func__,
-      "stream:ptr fn:ptr userData:ptr"};
+      &kCudart, "cudaLaunchHostFunc_ptsz", __func__, "stream:ptr fn:ptr userData:ptr"};
   return internal::call(table_entry, &cudaLaunchHostFunc_ptsz, stream, fn, userData);
 }
 
 Status cudaLaunchHostFunc_v2(
     cudaStream_t stream, cudaHostFn_t fn, void* userData, unsigned int syncMode) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLaunchHostFunc_v2", __func__,
-      "stream:ptr fn:ptr userData:ptr syncMode:u32",
+      &kCudart, "cudaLaunchHostFunc_v2", __func__, "stream:ptr fn:ptr userData:ptr syncMode:u32",
       13020};
   return internal::call(table_entry, &cudaLaunchHostFunc_v2, stream, fn, userData, syncMode);
 }
@@ -125,8 +114,7 @@ Status cudaLaunchHostFunc_v2_ptsz(
     cudaStream_t stream, cudaHostFn_t fn, void* userData, unsigned int syncMode) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaLaunchHostFunc_v2_ptsz", __func__,
-      "stream:ptr fn:ptr userData:ptr syncMode:u32",
-      13020};
+      "stream:ptr fn:ptr userData:ptr syncMode:u32", 13020};
   return internal::call(table_entry, &cudaLaunchHostFunc_v2_ptsz, stream, fn, userData, syncMode);
 }
 
@@ -142,15 +130,13 @@ Status cudaLaunchKernel(
 
 Status cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* func, void** args) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLaunchKernelExC", __func__,
-      "config:ptr func:ptr args:ptr"};
+      &kCudart, "cudaLaunchKernelExC", __func__, "config:ptr func:ptr args:ptr"};
   return internal::call(table_entry, &cudaLaunchKernelExC, config, func, args);
 }
 
 Status cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t* config, const void* func, void** args) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLaunchKernelExC_ptsz", __func__,
-      "config:ptr func:ptr args:ptr"};
+      &kCudart, "cudaLaunchKernelExC_ptsz", __func__, "config:ptr func:ptr args:ptr"};
   return internal::call(table_entry, &cudaLaunchKernelExC_ptsz, config, func, args);
 }
 
@@ -167,45 +153,39 @@ Status cudaLaunchKernel_ptsz(
 Status cudaLibraryEnumerateKernels(
     cudaKernel_t* kernels, unsigned int numKernels, cudaLibrary_t lib) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLibraryEnumerateKernels", __func__,
-      "kernels:ptr numKernels:u32 lib:ptr"};
+      &kCudart, "cudaLibraryEnumerateKernels", __func__, "kernels:ptr numKernels:u32 lib:ptr"};
   return internal::call(table_entry, &cudaLibraryEnumerateKernels, kernels, numKernels, lib);
 }
 
 Status cudaLibraryGetGlobal(
     void** dptr, std::size_t* bytes, cudaLibrary_t library, const char* name) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLibraryGetGlobal", __func__,
-      "dptr:ptr bytes:ptr library:ptr name:ptr"};
+      &kCudart, "cudaLibraryGetGlobal", __func__, "dptr:ptr bytes:ptr library:ptr name:ptr"};
   return internal::call(table_entry, &cudaLibraryGetGlobal, dptr, bytes, library, name);
 }
 
 Status cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, const char* name) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLibraryGetKernel", __func__,
-      "pKernel:ptr library:ptr name:ptr"};
+      &kCudart, "cudaLibraryGetKernel", __func__, "pKernel:ptr library:ptr name:ptr"};
   return internal::call(table_entry, &cudaLibraryGetKernel, pKernel, library, name);
 }
 
 Status cudaLibraryGetKernelCount(unsigned int* count, cudaLibrary_t lib) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLibraryGetKernelCount", __func__,
-      "count:ptr lib:ptr"};
+      &kCudart, "cudaLibraryGetKernelCount", __func__, "count:ptr lib:ptr"};
   return internal::call(table_entry, &cudaLibraryGetKernelCount, count, lib);
 }
 
 Status cudaLibraryGetManaged(
     void** dptr, std::size_t* bytes, cudaLibrary_t library, const char* name) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLibraryGetManaged", __func__,
-      "dptr:ptr bytes:ptr library:ptr name:ptr"};
+      &kCudart, "cudaLibraryGetManaged", __func__, "dptr:ptr bytes:ptr library:ptr name:ptr"};
   return internal::call(table_entry, &cudaLibraryGetManaged, dptr, bytes, library, name);
 }
 
 Status cudaLibraryGetUnifiedFunction(void** fptr, cudaLibrary_t library, const char* symbol) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLibraryGetUnifiedFunction", __func__,
-      "fptr:ptr library:ptr symbol:ptr"};
+      &kCudart, "cudaLibraryGetUnifiedFunction", __func__, "fptr:ptr library:ptr symbol:ptr"};
   return internal::call(table_entry, &cudaLibraryGetUnifiedFunction, fptr, library, symbol);
 }
 
@@ -237,8 +217,7 @@ Status cudaLibraryLoadFromFile(
 
 Status cudaLibraryUnload(cudaLibrary_t library) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLibraryUnload", __func__,
-      "library:ptr"};
+      &kCudart, "cudaLibraryUnload", __func__, "library:ptr"};
   return internal::call(table_entry, &cudaLibraryUnload, library);
 }
 

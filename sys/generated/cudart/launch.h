@@ -11,7 +11,8 @@ Status cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* func);
 
 Status cudaFuncGetName(const char** name, const void* func);
 
-Status cudaFuncGetParamCount(const void* func, std::size_t* paramCount);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaFuncGetParamCount(const void* func, std::size_t* paramCount);
 
 Status cudaFuncGetParamInfo(
     const void* func, std::size_t paramIndex, std::size_t* paramOffset, std::size_t* paramSize);
@@ -29,8 +30,9 @@ Status cudaLaunchCooperativeKernel(
     const void* func, dim3 gridDim, dim3 blockDim, void** args, std::size_t sharedMem,
     cudaStream_t stream);
 
+// Until CUDA 12.9.
 [[deprecated]] Status cudaLaunchCooperativeKernelMultiDevice(
-    cudaLaunchParams* launchParamsList, unsigned int numDevices, unsigned int flags);  // Until CUDA 12.9.
+    cudaLaunchParams* launchParamsList, unsigned int numDevices, unsigned int flags);
 
 Status cudaLaunchCooperativeKernel_ptsz(
     const void* func, dim3 gridDim, dim3 blockDim, void** args, std::size_t sharedMem,
@@ -40,11 +42,13 @@ Status cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userData);
 
 Status cudaLaunchHostFunc_ptsz(cudaStream_t stream, cudaHostFn_t fn, void* userData);
 
+// Since CUDA 13.2.
 Status cudaLaunchHostFunc_v2(
-    cudaStream_t stream, cudaHostFn_t fn, void* userData, unsigned int syncMode);  // Since CUDA 13.2.
+    cudaStream_t stream, cudaHostFn_t fn, void* userData, unsigned int syncMode);
 
+// Since CUDA 13.2.
 Status cudaLaunchHostFunc_v2_ptsz(
-    cudaStream_t stream, cudaHostFn_t fn, void* userData, unsigned int syncMode);  // Since CUDA 13.2.
+    cudaStream_t stream, cudaHostFn_t fn, void* userData, unsigned int syncMode);
 
 Status cudaLaunchKernel(
     const void* func, dim3 gridDim, dim3 blockDim, void** args, std::size_t sharedMem,

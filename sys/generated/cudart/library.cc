@@ -1801,21 +1801,18 @@ constinit const Library kCudart = {
 #if BELAY_TOOLKIT_VERSION < 13000
     .soname = "libcudart.so.12",
     .other_sonames = "libcudart.so.13",
-    .companion_soname = "",
     .built_against = {12, 9, 0},
     .lowest_minor = 0,
     .highest_minor = 999,
 #elif BELAY_TOOLKIT_VERSION <= 13000
     .soname = "libcudart.so.13",
     .other_sonames = "libcudart.so.12",
-    .companion_soname = "",
     .built_against = {13, 0, 0},
     .lowest_minor = 0,
     .highest_minor = 999,
 #else
     .soname = "libcudart.so.13",
     .other_sonames = "libcudart.so.12",
-    .companion_soname = "",
     .built_against = {13, 2, 0},
     .lowest_minor = 0,
     .highest_minor = 999,

@@ -9,172 +9,145 @@ namespace belay::sys {
 
 Status cudaDeviceGetDefaultMemPool(cudaMemPool_t* memPool, int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetDefaultMemPool", __func__,
-      "memPool:ptr device:i32"};
+      &kCudart, "cudaDeviceGetDefaultMemPool", __func__, "memPool:ptr device:i32"};
   return internal::call(table_entry, &cudaDeviceGetDefaultMemPool, memPool, device);
 }
 
 Status cudaDeviceGetMemPool(cudaMemPool_t* memPool, int device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetMemPool", __func__,
-      "memPool:ptr device:i32"};
+      &kCudart, "cudaDeviceGetMemPool", __func__, "memPool:ptr device:i32"};
   return internal::call(table_entry, &cudaDeviceGetMemPool, memPool, device);
 }
 
 Status cudaDeviceGetSharedMemConfig(cudaSharedMemConfig* pConfig) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceGetSharedMemConfig", __func__,
-      "pConfig:ptr"};
+      &kCudart, "cudaDeviceGetSharedMemConfig", __func__, "pConfig:ptr"};
   return internal::call(table_entry, &cudaDeviceGetSharedMemConfig, pConfig);
 }
 
 Status cudaDeviceSetMemPool(int device, cudaMemPool_t memPool) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceSetMemPool", __func__,
-      "device:i32 memPool:ptr"};
+      &kCudart, "cudaDeviceSetMemPool", __func__, "device:i32 memPool:ptr"};
   return internal::call(table_entry, &cudaDeviceSetMemPool, device, memPool);
 }
 
 Status cudaDeviceSetSharedMemConfig(cudaSharedMemConfig config) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDeviceSetSharedMemConfig", __func__,
-      "config:cudaSharedMemConfig"};
+      &kCudart, "cudaDeviceSetSharedMemConfig", __func__, "config:cudaSharedMemConfig"};
   return internal::call(table_entry, &cudaDeviceSetSharedMemConfig, config);
 }
 
 Status cudaFree(void* devPtr) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaFree", __func__,
-      "devPtr:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaFree", __func__, "devPtr:ptr"};
   return internal::call(table_entry, &cudaFree, devPtr);
 }
 
 Status cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFreeAsync", __func__,
-      "devPtr:ptr hStream:ptr"};
+      &kCudart, "cudaFreeAsync", __func__, "devPtr:ptr hStream:ptr"};
   return internal::call(table_entry, &cudaFreeAsync, devPtr, hStream);
 }
 
 Status cudaFreeAsync_ptsz(void* devPtr, cudaStream_t hStream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFreeAsync_ptsz", __func__,
-      "devPtr:ptr hStream:ptr"};
+      &kCudart, "cudaFreeAsync_ptsz", __func__, "devPtr:ptr hStream:ptr"};
   return internal::call(table_entry, &cudaFreeAsync_ptsz, devPtr, hStream);
 }
 
 Status cudaFreeHost(void* ptr) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaFreeHost", __func__,
-      "ptr:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaFreeHost", __func__, "ptr:ptr"};
   return internal::call(table_entry, &cudaFreeHost, ptr);
 }
 
 Status cudaFuncSetSharedMemConfig(const void* func, cudaSharedMemConfig config) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFuncSetSharedMemConfig", __func__,
-      "func:ptr config:cudaSharedMemConfig"};
+      &kCudart, "cudaFuncSetSharedMemConfig", __func__, "func:ptr config:cudaSharedMemConfig"};
   return internal::call(table_entry, &cudaFuncSetSharedMemConfig, func, config);
 }
 
 Status cudaGetFuncBySymbol(cudaFunction_t* functionPtr, const void* symbolPtr) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetFuncBySymbol", __func__,
-      "functionPtr:ptr symbolPtr:ptr"};
+      &kCudart, "cudaGetFuncBySymbol", __func__, "functionPtr:ptr symbolPtr:ptr"};
   return internal::call(table_entry, &cudaGetFuncBySymbol, functionPtr, symbolPtr);
 }
 
 Status cudaGetSymbolAddress(void** devPtr, const void* symbol) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetSymbolAddress", __func__,
-      "devPtr:ptr symbol:ptr"};
+      &kCudart, "cudaGetSymbolAddress", __func__, "devPtr:ptr symbol:ptr"};
   return internal::call(table_entry, &cudaGetSymbolAddress, devPtr, symbol);
 }
 
 Status cudaGetSymbolSize(std::size_t* size, const void* symbol) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetSymbolSize", __func__,
-      "size:ptr symbol:ptr"};
+      &kCudart, "cudaGetSymbolSize", __func__, "size:ptr symbol:ptr"};
   return internal::call(table_entry, &cudaGetSymbolSize, size, symbol);
 }
 
 Status cudaHostAlloc(void** pHost, std::size_t size, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaHostAlloc", __func__,
-      "pHost:ptr size:u64 flags:u32"};
+      &kCudart, "cudaHostAlloc", __func__, "pHost:ptr size:u64 flags:u32"};
   return internal::call(table_entry, &cudaHostAlloc, pHost, size, flags);
 }
 
 Status cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaHostGetDevicePointer", __func__,
-      "pDevice:ptr pHost:ptr flags:u32"};
+      &kCudart, "cudaHostGetDevicePointer", __func__, "pDevice:ptr pHost:ptr flags:u32"};
   return internal::call(table_entry, &cudaHostGetDevicePointer, pDevice, pHost, flags);
 }
 
 Status cudaHostGetFlags(unsigned int* pFlags, void* pHost) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaHostGetFlags", __func__,
-      "pFlags:ptr pHost:ptr"};
+      &kCudart, "cudaHostGetFlags", __func__, "pFlags:ptr pHost:ptr"};
   return internal::call(table_entry, &cudaHostGetFlags, pFlags, pHost);
 }
 
 Status cudaHostRegister(void* ptr, std::size_t size, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaHostRegister", __func__,
-      "ptr:ptr size:u64 flags:u32"};
+      &kCudart, "cudaHostRegister", __func__, "ptr:ptr size:u64 flags:u32"};
   return internal::call(table_entry, &cudaHostRegister, ptr, size, flags);
 }
 
 Status cudaHostUnregister(void* ptr) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaHostUnregister", __func__,
-      "ptr:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaHostUnregister", __func__, "ptr:ptr"};
   return internal::call(table_entry, &cudaHostUnregister, ptr);
 }
 
 Status cudaLogsDumpToMemory(
     cudaLogIterator* iterator, char* buffer, std::size_t* size, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaLogsDumpToMemory", __func__,
-      "iterator:ptr buffer:ptr size:ptr flags:u32",
+      &kCudart, "cudaLogsDumpToMemory", __func__, "iterator:ptr buffer:ptr size:ptr flags:u32",
       13000};
   return internal::call(table_entry, &cudaLogsDumpToMemory, iterator, buffer, size, flags);
 }
 
 Status cudaMalloc(void** devPtr, std::size_t size) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMalloc", __func__,
-      "devPtr:ptr size:u64"};
+      &kCudart, "cudaMalloc", __func__, "devPtr:ptr size:u64"};
   return internal::call(table_entry, &cudaMalloc, devPtr, size);
 }
 
 Status cudaMalloc3D(cudaPitchedPtr* pitchedDevPtr, cudaExtent extent) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMalloc3D", __func__,
-      "pitchedDevPtr:ptr extent:u64x3"};
+      &kCudart, "cudaMalloc3D", __func__, "pitchedDevPtr:ptr extent:u64x3"};
   return internal::call(table_entry, &cudaMalloc3D, pitchedDevPtr, extent);
 }
 
 Status cudaMallocAsync(void** devPtr, std::size_t size, cudaStream_t hStream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMallocAsync", __func__,
-      "devPtr:ptr size:u64 hStream:ptr"};
+      &kCudart, "cudaMallocAsync", __func__, "devPtr:ptr size:u64 hStream:ptr"};
   return internal::call(table_entry, &cudaMallocAsync, devPtr, size, hStream);
 }
 
 Status cudaMallocAsync_ptsz(void** devPtr, std::size_t size, cudaStream_t hStream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMallocAsync_ptsz", __func__,
-      "devPtr:ptr size:u64 hStream:ptr"};
+      &kCudart, "cudaMallocAsync_ptsz", __func__, "devPtr:ptr size:u64 hStream:ptr"};
   return internal::call(table_entry, &cudaMallocAsync_ptsz, devPtr, size, hStream);
 }
 
 Status cudaMallocFromPoolAsync(
     void** ptr, std::size_t size, cudaMemPool_t memPool, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMallocFromPoolAsync", __func__,
-      "ptr:ptr size:u64 memPool:ptr stream:ptr"};
+      &kCudart, "cudaMallocFromPoolAsync", __func__, "ptr:ptr size:u64 memPool:ptr stream:ptr"};
   return internal::call(table_entry, &cudaMallocFromPoolAsync, ptr, size, memPool, stream);
 }
 
@@ -188,22 +161,19 @@ Status cudaMallocFromPoolAsync_ptsz(
 
 Status cudaMallocHost(void** ptr, std::size_t size) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMallocHost", __func__,
-      "ptr:ptr size:u64"};
+      &kCudart, "cudaMallocHost", __func__, "ptr:ptr size:u64"};
   return internal::call(table_entry, &cudaMallocHost, ptr, size);
 }
 
 Status cudaMallocManaged(void** devPtr, std::size_t size, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMallocManaged", __func__,
-      "devPtr:ptr size:u64 flags:u32"};
+      &kCudart, "cudaMallocManaged", __func__, "devPtr:ptr size:u64 flags:u32"};
   return internal::call(table_entry, &cudaMallocManaged, devPtr, size, flags);
 }
 
 Status cudaMallocPitch(void** devPtr, std::size_t* pitch, std::size_t width, std::size_t height) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMallocPitch", __func__,
-      "devPtr:ptr pitch:ptr width:u64 height:u64"};
+      &kCudart, "cudaMallocPitch", __func__, "devPtr:ptr pitch:ptr width:u64 height:u64"};
   return internal::call(table_entry, &cudaMallocPitch, devPtr, pitch, width, height);
 }
 
@@ -228,8 +198,7 @@ Status cudaMemAdvise_v2(
     const void* devPtr, std::size_t count, cudaMemoryAdvise advice, cudaMemLocation location) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemAdvise_v2", __func__,
-      "devPtr:ptr count:u64 advice:cudaMemoryAdvise location:u32x2",
-      12090};
+      "devPtr:ptr count:u64 advice:cudaMemoryAdvise location:u32x2", 12090};
   return internal::call(table_entry, &cudaMemAdvise_v2, devPtr, count, advice, location);
 }
 
@@ -266,8 +235,7 @@ Status cudaMemDiscardBatchAsync(
     cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemDiscardBatchAsync", __func__,
-      "dptrs:ptr sizes:ptr count:u64 flags:u64 stream:ptr",
-      13000};
+      "dptrs:ptr sizes:ptr count:u64 flags:u64 stream:ptr", 13000};
   return internal::call(table_entry, &cudaMemDiscardBatchAsync, dptrs, sizes, count, flags, stream);
 }
 
@@ -276,8 +244,7 @@ Status cudaMemDiscardBatchAsync_ptsz(
     cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemDiscardBatchAsync_ptsz", __func__,
-      "dptrs:ptr sizes:ptr count:u64 flags:u64 stream:ptr",
-      13000};
+      "dptrs:ptr sizes:ptr count:u64 flags:u64 stream:ptr", 13000};
   return internal::call(
       table_entry, &cudaMemDiscardBatchAsync_ptsz, dptrs, sizes, count, flags, stream);
 }
@@ -286,15 +253,13 @@ Status cudaMemGetDefaultMemPool(
     cudaMemPool_t* memPool, cudaMemLocation* location, cudaMemAllocationType type) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemGetDefaultMemPool", __func__,
-      "memPool:ptr location:ptr type:cudaMemAllocationType",
-      13000};
+      "memPool:ptr location:ptr type:cudaMemAllocationType", 13000};
   return internal::call(table_entry, &cudaMemGetDefaultMemPool, memPool, location, type);
 }
 
 Status cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemGetInfo", __func__,
-      "free:ptr total:ptr"};
+      &kCudart, "cudaMemGetInfo", __func__, "free:ptr total:ptr"};
   return internal::call(table_entry, &cudaMemGetInfo, free, total);
 }
 
@@ -302,29 +267,25 @@ Status cudaMemGetMemPool(
     cudaMemPool_t* memPool, cudaMemLocation* location, cudaMemAllocationType type) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemGetMemPool", __func__,
-      "memPool:ptr location:ptr type:cudaMemAllocationType",
-      13000};
+      "memPool:ptr location:ptr type:cudaMemAllocationType", 13000};
   return internal::call(table_entry, &cudaMemGetMemPool, memPool, location, type);
 }
 
 Status cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* poolProps) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolCreate", __func__,
-      "memPool:ptr poolProps:ptr"};
+      &kCudart, "cudaMemPoolCreate", __func__, "memPool:ptr poolProps:ptr"};
   return internal::call(table_entry, &cudaMemPoolCreate, memPool, poolProps);
 }
 
 Status cudaMemPoolDestroy(cudaMemPool_t memPool) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolDestroy", __func__,
-      "memPool:ptr"};
+      &kCudart, "cudaMemPoolDestroy", __func__, "memPool:ptr"};
   return internal::call(table_entry, &cudaMemPoolDestroy, memPool);
 }
 
 Status cudaMemPoolExportPointer(cudaMemPoolPtrExportData* exportData, void* ptr) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolExportPointer", __func__,
-      "exportData:ptr ptr:ptr"};
+      &kCudart, "cudaMemPoolExportPointer", __func__, "exportData:ptr ptr:ptr"};
   return internal::call(table_entry, &cudaMemPoolExportPointer, exportData, ptr);
 }
 
@@ -342,15 +303,13 @@ Status cudaMemPoolExportToShareableHandle(
 Status cudaMemPoolGetAccess(
     cudaMemAccessFlags* flags, cudaMemPool_t memPool, cudaMemLocation* location) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolGetAccess", __func__,
-      "flags:ptr memPool:ptr location:ptr"};
+      &kCudart, "cudaMemPoolGetAccess", __func__, "flags:ptr memPool:ptr location:ptr"};
   return internal::call(table_entry, &cudaMemPoolGetAccess, flags, memPool, location);
 }
 
 Status cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr, void* value) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolGetAttribute", __func__,
-      "memPool:ptr attr:cudaMemPoolAttr value:ptr"};
+      &kCudart, "cudaMemPoolGetAttribute", __func__, "memPool:ptr attr:cudaMemPoolAttr value:ptr"};
   return internal::call(table_entry, &cudaMemPoolGetAttribute, memPool, attr, value);
 }
 
@@ -368,30 +327,26 @@ Status cudaMemPoolImportFromShareableHandle(
 Status cudaMemPoolImportPointer(
     void** ptr, cudaMemPool_t memPool, cudaMemPoolPtrExportData* exportData) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolImportPointer", __func__,
-      "ptr:ptr memPool:ptr exportData:ptr"};
+      &kCudart, "cudaMemPoolImportPointer", __func__, "ptr:ptr memPool:ptr exportData:ptr"};
   return internal::call(table_entry, &cudaMemPoolImportPointer, ptr, memPool, exportData);
 }
 
 Status cudaMemPoolSetAccess(
     cudaMemPool_t memPool, const cudaMemAccessDesc* descList, std::size_t count) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolSetAccess", __func__,
-      "memPool:ptr descList:ptr count:u64"};
+      &kCudart, "cudaMemPoolSetAccess", __func__, "memPool:ptr descList:ptr count:u64"};
   return internal::call(table_entry, &cudaMemPoolSetAccess, memPool, descList, count);
 }
 
 Status cudaMemPoolSetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr, void* value) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolSetAttribute", __func__,
-      "memPool:ptr attr:cudaMemPoolAttr value:ptr"};
+      &kCudart, "cudaMemPoolSetAttribute", __func__, "memPool:ptr attr:cudaMemPoolAttr value:ptr"};
   return internal::call(table_entry, &cudaMemPoolSetAttribute, memPool, attr, value);
 }
 
 Status cudaMemPoolTrimTo(cudaMemPool_t memPool, std::size_t minBytesToKeep) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPoolTrimTo", __func__,
-      "memPool:ptr minBytesToKeep:u64"};
+      &kCudart, "cudaMemPoolTrimTo", __func__, "memPool:ptr minBytesToKeep:u64"};
   return internal::call(table_entry, &cudaMemPoolTrimTo, memPool, minBytesToKeep);
 }
 
@@ -399,8 +354,7 @@ Status cudaMemPoolTrimTo(cudaMemPool_t memPool, std::size_t minBytesToKeep) {
 Status cudaMemPrefetchAsync(
     const void* devPtr, std::size_t count, int dstDevice, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMemPrefetchAsync", __func__,
-      "devPtr:ptr count:u64 dstDevice:i32 stream:ptr"};
+      &kCudart, "cudaMemPrefetchAsync", __func__, "devPtr:ptr count:u64 dstDevice:i32 stream:ptr"};
   return internal::call(table_entry, &cudaMemPrefetchAsync, devPtr, count, dstDevice, stream);
 }
 #else
@@ -439,8 +393,7 @@ Status cudaMemPrefetchAsync_v2(
     cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemPrefetchAsync_v2", __func__,
-      "devPtr:ptr count:u64 location:u32x2 flags:u32 stream:ptr",
-      12090};
+      "devPtr:ptr count:u64 location:u32x2 flags:u32 stream:ptr", 12090};
   return internal::call(
       table_entry, &cudaMemPrefetchAsync_v2, devPtr, count, location, flags, stream);
 }
@@ -450,8 +403,7 @@ Status cudaMemPrefetchAsync_v2_ptsz(
     cudaStream_t stream) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemPrefetchAsync_v2_ptsz", __func__,
-      "devPtr:ptr count:u64 location:u32x2 flags:u32 stream:ptr",
-      12090};
+      "devPtr:ptr count:u64 location:u32x2 flags:u32 stream:ptr", 12090};
   return internal::call(
       table_entry, &cudaMemPrefetchAsync_v2_ptsz, devPtr, count, location, flags, stream);
 }
@@ -509,8 +461,7 @@ Status cudaMemSetMemPool(
     cudaMemLocation* location, cudaMemAllocationType type, cudaMemPool_t memPool) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaMemSetMemPool", __func__,
-      "location:ptr type:cudaMemAllocationType memPool:ptr",
-      13000};
+      "location:ptr type:cudaMemAllocationType memPool:ptr", 13000};
   return internal::call(table_entry, &cudaMemSetMemPool, location, type, memPool);
 }
 
@@ -526,16 +477,14 @@ Status cudaOccupancyAvailableDynamicSMemPerBlock(
 
 Status cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaPointerGetAttributes", __func__,
-      "attributes:ptr ptr:ptr"};
+      &kCudart, "cudaPointerGetAttributes", __func__, "attributes:ptr ptr:ptr"};
   return internal::call(table_entry, &cudaPointerGetAttributes, attributes, ptr);
 }
 
 Status cudaStreamAttachMemAsync(
     cudaStream_t stream, void* devPtr, std::size_t length, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamAttachMemAsync", __func__,
-      "stream:ptr devPtr:ptr length:u64 flags:u32"};
+      &kCudart, "cudaStreamAttachMemAsync", __func__, "stream:ptr devPtr:ptr length:u64 flags:u32"};
   return internal::call(table_entry, &cudaStreamAttachMemAsync, stream, devPtr, length, flags);
 }
 

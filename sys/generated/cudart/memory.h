@@ -43,8 +43,9 @@ Status cudaHostRegister(void* ptr, std::size_t size, unsigned int flags);
 
 Status cudaHostUnregister(void* ptr);
 
+// Since CUDA 13.0.
 Status cudaLogsDumpToMemory(
-    cudaLogIterator* iterator, char* buffer, std::size_t* size, unsigned int flags);  // Since CUDA 13.0.
+    cudaLogIterator* iterator, char* buffer, std::size_t* size, unsigned int flags);
 
 Status cudaMalloc(void** devPtr, std::size_t size);
 
@@ -73,34 +74,41 @@ Status cudaMemAdvise(
     const void* devPtr, std::size_t count, cudaMemoryAdvise advice, cudaMemLocation location);
 #endif
 
+// Until CUDA 12.9.
 Status cudaMemAdvise_v2(
-    const void* devPtr, std::size_t count, cudaMemoryAdvise advice, cudaMemLocation location);  // Until CUDA 12.9.
+    const void* devPtr, std::size_t count, cudaMemoryAdvise advice, cudaMemLocation location);
 
+// Since CUDA 13.0.
 Status cudaMemDiscardAndPrefetchBatchAsync(
     void** dptrs, std::size_t* sizes, std::size_t count, cudaMemLocation* prefetchLocs,
     std::size_t* prefetchLocIdxs, std::size_t numPrefetchLocs, unsigned long long flags,
-    cudaStream_t stream);  // Since CUDA 13.0.
+    cudaStream_t stream);
 
+// Since CUDA 13.0.
 Status cudaMemDiscardAndPrefetchBatchAsync_ptsz(
     void** dptrs, std::size_t* sizes, std::size_t count, cudaMemLocation* prefetchLocs,
     std::size_t* prefetchLocIdxs, std::size_t numPrefetchLocs, unsigned long long flags,
-    cudaStream_t stream);  // Since CUDA 13.0.
+    cudaStream_t stream);
 
+// Since CUDA 13.0.
 Status cudaMemDiscardBatchAsync(
     void** dptrs, std::size_t* sizes, std::size_t count, unsigned long long flags,
-    cudaStream_t stream);  // Since CUDA 13.0.
+    cudaStream_t stream);
 
+// Since CUDA 13.0.
 Status cudaMemDiscardBatchAsync_ptsz(
     void** dptrs, std::size_t* sizes, std::size_t count, unsigned long long flags,
-    cudaStream_t stream);  // Since CUDA 13.0.
+    cudaStream_t stream);
 
+// Since CUDA 13.0.
 Status cudaMemGetDefaultMemPool(
-    cudaMemPool_t* memPool, cudaMemLocation* location, cudaMemAllocationType type);  // Since CUDA 13.0.
+    cudaMemPool_t* memPool, cudaMemLocation* location, cudaMemAllocationType type);
 
 Status cudaMemGetInfo(std::size_t* free, std::size_t* total);
 
+// Since CUDA 13.0.
 Status cudaMemGetMemPool(
-    cudaMemPool_t* memPool, cudaMemLocation* location, cudaMemAllocationType type);  // Since CUDA 13.0.
+    cudaMemPool_t* memPool, cudaMemLocation* location, cudaMemAllocationType type);
 
 Status cudaMemPoolCreate(cudaMemPool_t* memPool, const cudaMemPoolProps* poolProps);
 
@@ -149,23 +157,27 @@ Status cudaMemPrefetchAsync_ptsz(
     cudaStream_t stream);
 #endif
 
+// Until CUDA 12.9.
 Status cudaMemPrefetchAsync_v2(
     const void* devPtr, std::size_t count, cudaMemLocation location, unsigned int flags,
-    cudaStream_t stream);  // Until CUDA 12.9.
+    cudaStream_t stream);
 
+// Until CUDA 12.9.
 Status cudaMemPrefetchAsync_v2_ptsz(
     const void* devPtr, std::size_t count, cudaMemLocation location, unsigned int flags,
-    cudaStream_t stream);  // Until CUDA 12.9.
+    cudaStream_t stream);
 
+// Since CUDA 13.0.
 Status cudaMemPrefetchBatchAsync(
     void** dptrs, std::size_t* sizes, std::size_t count, cudaMemLocation* prefetchLocs,
     std::size_t* prefetchLocIdxs, std::size_t numPrefetchLocs, unsigned long long flags,
-    cudaStream_t stream);  // Since CUDA 13.0.
+    cudaStream_t stream);
 
+// Since CUDA 13.0.
 Status cudaMemPrefetchBatchAsync_ptsz(
     void** dptrs, std::size_t* sizes, std::size_t count, cudaMemLocation* prefetchLocs,
     std::size_t* prefetchLocIdxs, std::size_t numPrefetchLocs, unsigned long long flags,
-    cudaStream_t stream);  // Since CUDA 13.0.
+    cudaStream_t stream);
 
 Status cudaMemRangeGetAttribute(
     void* data, std::size_t dataSize, cudaMemRangeAttribute attribute, const void* devPtr,
@@ -175,8 +187,9 @@ Status cudaMemRangeGetAttributes(
     void** data, std::size_t* dataSizes, cudaMemRangeAttribute* attributes,
     std::size_t numAttributes, const void* devPtr, std::size_t count);
 
+// Since CUDA 13.0.
 Status cudaMemSetMemPool(
-    cudaMemLocation* location, cudaMemAllocationType type, cudaMemPool_t memPool);  // Since CUDA 13.0.
+    cudaMemLocation* location, cudaMemAllocationType type, cudaMemPool_t memPool);
 
 Status cudaOccupancyAvailableDynamicSMemPerBlock(
     std::size_t* dynamicSmemSize, const void* func, int numBlocks, int blockSize);

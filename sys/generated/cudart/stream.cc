@@ -16,88 +16,71 @@ Status cudaDeviceGetStreamPriorityRange(int* leastPriority, int* greatestPriorit
 }
 
 Status cudaEventCreate(cudaEvent_t* event) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventCreate", __func__,
-      "event:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaEventCreate", __func__, "event:ptr"};
   return internal::call(table_entry, &cudaEventCreate, event);
 }
 
 Status cudaEventCreateWithFlags(cudaEvent_t* event, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventCreateWithFlags", __func__,
-      "event:ptr flags:u32"};
+      &kCudart, "cudaEventCreateWithFlags", __func__, "event:ptr flags:u32"};
   return internal::call(table_entry, &cudaEventCreateWithFlags, event, flags);
 }
 
 Status cudaEventDestroy(cudaEvent_t event) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventDestroy", __func__,
-      "event:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaEventDestroy", __func__, "event:ptr"};
   return internal::call(table_entry, &cudaEventDestroy, event);
 }
 
 Status cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventElapsedTime", __func__,
-      "ms:ptr start:ptr end:ptr"};
+      &kCudart, "cudaEventElapsedTime", __func__, "ms:ptr start:ptr end:ptr"};
   return internal::call(table_entry, &cudaEventElapsedTime, ms, start, end);
 }
 
 Status cudaEventElapsedTime_v2(float* ms, cudaEvent_t start, cudaEvent_t end) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventElapsedTime_v2", __func__,
-      "ms:ptr start:ptr end:ptr",
-      12090};
+      &kCudart, "cudaEventElapsedTime_v2", __func__, "ms:ptr start:ptr end:ptr", 12090};
   return internal::call(table_entry, &cudaEventElapsedTime_v2, ms, start, end);
 }
 
 Status cudaEventQuery(cudaEvent_t event) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventQuery", __func__,
-      "event:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaEventQuery", __func__, "event:ptr"};
   return internal::call(table_entry, &cudaEventQuery, event);
 }
 
 Status cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventRecord", __func__,
-      "event:ptr stream:ptr"};
+      &kCudart, "cudaEventRecord", __func__, "event:ptr stream:ptr"};
   return internal::call(table_entry, &cudaEventRecord, event, stream);
 }
 
 Status cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventRecordWithFlags", __func__,
-      "event:ptr stream:ptr flags:u32"};
+      &kCudart, "cudaEventRecordWithFlags", __func__, "event:ptr stream:ptr flags:u32"};
   return internal::call(table_entry, &cudaEventRecordWithFlags, event, stream, flags);
 }
 
 Status cudaEventRecordWithFlags_ptsz(cudaEvent_t event, cudaStream_t stream, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventRecordWithFlags_ptsz", __func__,
-      "event:ptr stream:ptr flags:u32"};
+      &kCudart, "cudaEventRecordWithFlags_ptsz", __func__, "event:ptr stream:ptr flags:u32"};
   return internal::call(table_entry, &cudaEventRecordWithFlags_ptsz, event, stream, flags);
 }
 
 Status cudaEventRecord_ptsz(cudaEvent_t event, cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventRecord_ptsz", __func__,
-      "event:ptr stream:ptr"};
+      &kCudart, "cudaEventRecord_ptsz", __func__, "event:ptr stream:ptr"};
   return internal::call(table_entry, &cudaEventRecord_ptsz, event, stream);
 }
 
 Status cudaEventSynchronize(cudaEvent_t event) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaEventSynchronize", __func__,
-      "event:ptr"};
+      &kCudart, "cudaEventSynchronize", __func__, "event:ptr"};
   return internal::call(table_entry, &cudaEventSynchronize, event);
 }
 
 Status cudaExecutionCtxRecordEvent(cudaExecutionContext_t ctx, cudaEvent_t event) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaExecutionCtxRecordEvent", __func__,
-      "ctx:ptr event:ptr",
-      13020};
+      &kCudart, "cudaExecutionCtxRecordEvent", __func__, "ctx:ptr event:ptr", 13020};
   return internal::call(table_entry, &cudaExecutionCtxRecordEvent, ctx, event);
 }
 
@@ -105,16 +88,13 @@ Status cudaExecutionCtxStreamCreate(
     cudaStream_t* phStream, cudaExecutionContext_t ctx, unsigned int flags, int priority) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaExecutionCtxStreamCreate", __func__,
-      "phStream:ptr ctx:ptr flags:u32 priority:i32",
-      13020};
+      "phStream:ptr ctx:ptr flags:u32 priority:i32", 13020};
   return internal::call(table_entry, &cudaExecutionCtxStreamCreate, phStream, ctx, flags, priority);
 }
 
 Status cudaExecutionCtxWaitEvent(cudaExecutionContext_t ctx, cudaEvent_t event) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaExecutionCtxWaitEvent", __func__,
-      "ctx:ptr event:ptr",
-      13020};
+      &kCudart, "cudaExecutionCtxWaitEvent", __func__, "ctx:ptr event:ptr", 13020};
   return internal::call(table_entry, &cudaExecutionCtxWaitEvent, ctx, event);
 }
 
@@ -137,71 +117,61 @@ Status cudaStreamAddCallback_ptsz(
 
 Status cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamBeginCapture", __func__,
-      "stream:ptr mode:cudaStreamCaptureMode"};
+      &kCudart, "cudaStreamBeginCapture", __func__, "stream:ptr mode:cudaStreamCaptureMode"};
   return internal::call(table_entry, &cudaStreamBeginCapture, stream, mode);
 }
 
 Status cudaStreamBeginCapture_ptsz(cudaStream_t stream, cudaStreamCaptureMode mode) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamBeginCapture_ptsz", __func__,
-      "stream:ptr mode:cudaStreamCaptureMode"};
+      &kCudart, "cudaStreamBeginCapture_ptsz", __func__, "stream:ptr mode:cudaStreamCaptureMode"};
   return internal::call(table_entry, &cudaStreamBeginCapture_ptsz, stream, mode);
 }
 
 Status cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamCopyAttributes", __func__,
-      "dst:ptr src:ptr"};
+      &kCudart, "cudaStreamCopyAttributes", __func__, "dst:ptr src:ptr"};
   return internal::call(table_entry, &cudaStreamCopyAttributes, dst, src);
 }
 
 Status cudaStreamCopyAttributes_ptsz(cudaStream_t dst, cudaStream_t src) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamCopyAttributes_ptsz", __func__,
-      "dst:ptr src:ptr"};
+      &kCudart, "cudaStreamCopyAttributes_ptsz", __func__, "dst:ptr src:ptr"};
   return internal::call(table_entry, &cudaStreamCopyAttributes_ptsz, dst, src);
 }
 
 Status cudaStreamCreate(cudaStream_t* pStream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamCreate", __func__,
-      "pStream:ptr"};
+      &kCudart, "cudaStreamCreate", __func__, "pStream:ptr"};
   return internal::call(table_entry, &cudaStreamCreate, pStream);
 }
 
 Status cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamCreateWithFlags", __func__,
-      "pStream:ptr flags:u32"};
+      &kCudart, "cudaStreamCreateWithFlags", __func__, "pStream:ptr flags:u32"};
   return internal::call(table_entry, &cudaStreamCreateWithFlags, pStream, flags);
 }
 
 Status cudaStreamCreateWithPriority(cudaStream_t* pStream, unsigned int flags, int priority) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamCreateWithPriority", __func__,
-      "pStream:ptr flags:u32 priority:i32"};
+      &kCudart, "cudaStreamCreateWithPriority", __func__, "pStream:ptr flags:u32 priority:i32"};
   return internal::call(table_entry, &cudaStreamCreateWithPriority, pStream, flags, priority);
 }
 
 Status cudaStreamDestroy(cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamDestroy", __func__,
-      "stream:ptr"};
+      &kCudart, "cudaStreamDestroy", __func__, "stream:ptr"};
   return internal::call(table_entry, &cudaStreamDestroy, stream);
 }
 
 Status cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamEndCapture", __func__,
-      "stream:ptr pGraph:ptr"};
+      &kCudart, "cudaStreamEndCapture", __func__, "stream:ptr pGraph:ptr"};
   return internal::call(table_entry, &cudaStreamEndCapture, stream, pGraph);
 }
 
 Status cudaStreamEndCapture_ptsz(cudaStream_t stream, cudaGraph_t* pGraph) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamEndCapture_ptsz", __func__,
-      "stream:ptr pGraph:ptr"};
+      &kCudart, "cudaStreamEndCapture_ptsz", __func__, "stream:ptr pGraph:ptr"};
   return internal::call(table_entry, &cudaStreamEndCapture_ptsz, stream, pGraph);
 }
 
@@ -309,8 +279,7 @@ Status cudaStreamGetDevResource(
     cudaStream_t hStream, cudaDevResource* resource, cudaDevResourceType type) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaStreamGetDevResource", __func__,
-      "hStream:ptr resource:ptr type:cudaDevResourceType",
-      13020};
+      "hStream:ptr resource:ptr type:cudaDevResourceType", 13020};
   return internal::call(table_entry, &cudaStreamGetDevResource, hStream, resource, type);
 }
 
@@ -318,92 +287,78 @@ Status cudaStreamGetDevResource_ptsz(
     cudaStream_t hStream, cudaDevResource* resource, cudaDevResourceType type) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaStreamGetDevResource_ptsz", __func__,
-      "hStream:ptr resource:ptr type:cudaDevResourceType",
-      13020};
+      "hStream:ptr resource:ptr type:cudaDevResourceType", 13020};
   return internal::call(table_entry, &cudaStreamGetDevResource_ptsz, hStream, resource, type);
 }
 
 Status cudaStreamGetDevice(cudaStream_t hStream, int* device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetDevice", __func__,
-      "hStream:ptr device:ptr"};
+      &kCudart, "cudaStreamGetDevice", __func__, "hStream:ptr device:ptr"};
   return internal::call(table_entry, &cudaStreamGetDevice, hStream, device);
 }
 
 Status cudaStreamGetDevice_ptsz(cudaStream_t hStream, int* device) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetDevice_ptsz", __func__,
-      "hStream:ptr device:ptr"};
+      &kCudart, "cudaStreamGetDevice_ptsz", __func__, "hStream:ptr device:ptr"};
   return internal::call(table_entry, &cudaStreamGetDevice_ptsz, hStream, device);
 }
 
 Status cudaStreamGetFlags(cudaStream_t hStream, unsigned int* flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetFlags", __func__,
-      "hStream:ptr flags:ptr"};
+      &kCudart, "cudaStreamGetFlags", __func__, "hStream:ptr flags:ptr"};
   return internal::call(table_entry, &cudaStreamGetFlags, hStream, flags);
 }
 
 Status cudaStreamGetFlags_ptsz(cudaStream_t hStream, unsigned int* flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetFlags_ptsz", __func__,
-      "hStream:ptr flags:ptr"};
+      &kCudart, "cudaStreamGetFlags_ptsz", __func__, "hStream:ptr flags:ptr"};
   return internal::call(table_entry, &cudaStreamGetFlags_ptsz, hStream, flags);
 }
 
 Status cudaStreamGetId(cudaStream_t hStream, unsigned long long* streamId) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetId", __func__,
-      "hStream:ptr streamId:ptr"};
+      &kCudart, "cudaStreamGetId", __func__, "hStream:ptr streamId:ptr"};
   return internal::call(table_entry, &cudaStreamGetId, hStream, streamId);
 }
 
 Status cudaStreamGetId_ptsz(cudaStream_t hStream, unsigned long long* streamId) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetId_ptsz", __func__,
-      "hStream:ptr streamId:ptr"};
+      &kCudart, "cudaStreamGetId_ptsz", __func__, "hStream:ptr streamId:ptr"};
   return internal::call(table_entry, &cudaStreamGetId_ptsz, hStream, streamId);
 }
 
 Status cudaStreamGetPriority(cudaStream_t hStream, int* priority) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetPriority", __func__,
-      "hStream:ptr priority:ptr"};
+      &kCudart, "cudaStreamGetPriority", __func__, "hStream:ptr priority:ptr"};
   return internal::call(table_entry, &cudaStreamGetPriority, hStream, priority);
 }
 
 Status cudaStreamGetPriority_ptsz(cudaStream_t hStream, int* priority) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamGetPriority_ptsz", __func__,
-      "hStream:ptr priority:ptr"};
+      &kCudart, "cudaStreamGetPriority_ptsz", __func__, "hStream:ptr priority:ptr"};
   return internal::call(table_entry, &cudaStreamGetPriority_ptsz, hStream, priority);
 }
 
 Status cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamIsCapturing", __func__,
-      "stream:ptr pCaptureStatus:ptr"};
+      &kCudart, "cudaStreamIsCapturing", __func__, "stream:ptr pCaptureStatus:ptr"};
   return internal::call(table_entry, &cudaStreamIsCapturing, stream, pCaptureStatus);
 }
 
 Status cudaStreamIsCapturing_ptsz(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamIsCapturing_ptsz", __func__,
-      "stream:ptr pCaptureStatus:ptr"};
+      &kCudart, "cudaStreamIsCapturing_ptsz", __func__, "stream:ptr pCaptureStatus:ptr"};
   return internal::call(table_entry, &cudaStreamIsCapturing_ptsz, stream, pCaptureStatus);
 }
 
 Status cudaStreamQuery(cudaStream_t stream) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamQuery", __func__,
-      "stream:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaStreamQuery", __func__, "stream:ptr"};
   return internal::call(table_entry, &cudaStreamQuery, stream);
 }
 
 Status cudaStreamQuery_ptsz(cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamQuery_ptsz", __func__,
-      "stream:ptr"};
+      &kCudart, "cudaStreamQuery_ptsz", __func__, "stream:ptr"};
   return internal::call(table_entry, &cudaStreamQuery_ptsz, stream);
 }
 
@@ -425,15 +380,13 @@ Status cudaStreamSetAttribute_ptsz(
 
 Status cudaStreamSynchronize(cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamSynchronize", __func__,
-      "stream:ptr"};
+      &kCudart, "cudaStreamSynchronize", __func__, "stream:ptr"};
   return internal::call(table_entry, &cudaStreamSynchronize, stream);
 }
 
 Status cudaStreamSynchronize_ptsz(cudaStream_t stream) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamSynchronize_ptsz", __func__,
-      "stream:ptr"};
+      &kCudart, "cudaStreamSynchronize_ptsz", __func__, "stream:ptr"};
   return internal::call(table_entry, &cudaStreamSynchronize_ptsz, stream);
 }
 
@@ -490,8 +443,7 @@ Status cudaStreamUpdateCaptureDependencies_v2(
     std::size_t numDependencies, unsigned int flags) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaStreamUpdateCaptureDependencies_v2", __func__,
-      "stream:ptr dependencies:ptr dependencyData:ptr numDependencies:u64 flags:u32",
-      12090};
+      "stream:ptr dependencies:ptr dependencyData:ptr numDependencies:u64 flags:u32", 12090};
   return internal::call(
       table_entry, &cudaStreamUpdateCaptureDependencies_v2, stream, dependencies, dependencyData,
       numDependencies, flags);
@@ -502,8 +454,7 @@ Status cudaStreamUpdateCaptureDependencies_v2_ptsz(
     std::size_t numDependencies, unsigned int flags) {
   static constinit internal::Entry table_entry{
       &kCudart, "cudaStreamUpdateCaptureDependencies_v2_ptsz", __func__,
-      "stream:ptr dependencies:ptr dependencyData:ptr numDependencies:u64 flags:u32",
-      12090};
+      "stream:ptr dependencies:ptr dependencyData:ptr numDependencies:u64 flags:u32", 12090};
   return internal::call(
       table_entry, &cudaStreamUpdateCaptureDependencies_v2_ptsz, stream, dependencies,
       dependencyData, numDependencies, flags);
@@ -511,22 +462,19 @@ Status cudaStreamUpdateCaptureDependencies_v2_ptsz(
 
 Status cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamWaitEvent", __func__,
-      "stream:ptr event:ptr flags:u32"};
+      &kCudart, "cudaStreamWaitEvent", __func__, "stream:ptr event:ptr flags:u32"};
   return internal::call(table_entry, &cudaStreamWaitEvent, stream, event, flags);
 }
 
 Status cudaStreamWaitEvent_ptsz(cudaStream_t stream, cudaEvent_t event, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaStreamWaitEvent_ptsz", __func__,
-      "stream:ptr event:ptr flags:u32"};
+      &kCudart, "cudaStreamWaitEvent_ptsz", __func__, "stream:ptr event:ptr flags:u32"};
   return internal::call(table_entry, &cudaStreamWaitEvent_ptsz, stream, event, flags);
 }
 
 Status cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaThreadExchangeStreamCaptureMode", __func__,
-      "mode:ptr"};
+      &kCudart, "cudaThreadExchangeStreamCaptureMode", __func__, "mode:ptr"};
   return internal::call(table_entry, &cudaThreadExchangeStreamCaptureMode, mode);
 }
 

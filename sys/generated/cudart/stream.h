@@ -17,7 +17,8 @@ Status cudaEventDestroy(cudaEvent_t event);
 
 Status cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end);
 
-Status cudaEventElapsedTime_v2(float* ms, cudaEvent_t start, cudaEvent_t end);  // Until CUDA 12.9.
+// Until CUDA 12.9.
+Status cudaEventElapsedTime_v2(float* ms, cudaEvent_t start, cudaEvent_t end);
 
 Status cudaEventQuery(cudaEvent_t event);
 
@@ -31,12 +32,15 @@ Status cudaEventRecord_ptsz(cudaEvent_t event, cudaStream_t stream);
 
 Status cudaEventSynchronize(cudaEvent_t event);
 
-Status cudaExecutionCtxRecordEvent(cudaExecutionContext_t ctx, cudaEvent_t event);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaExecutionCtxRecordEvent(cudaExecutionContext_t ctx, cudaEvent_t event);
 
+// Since CUDA 13.2.
 Status cudaExecutionCtxStreamCreate(
-    cudaStream_t* phStream, cudaExecutionContext_t ctx, unsigned int flags, int priority);  // Since CUDA 13.2.
+    cudaStream_t* phStream, cudaExecutionContext_t ctx, unsigned int flags, int priority);
 
-Status cudaExecutionCtxWaitEvent(cudaExecutionContext_t ctx, cudaEvent_t event);  // Since CUDA 13.2.
+// Since CUDA 13.2.
+Status cudaExecutionCtxWaitEvent(cudaExecutionContext_t ctx, cudaEvent_t event);
 
 Status cudaStreamAddCallback(
     cudaStream_t stream, cudaStreamCallback_t callback, void* userData, unsigned int flags);
@@ -85,31 +89,37 @@ Status cudaStreamGetCaptureInfo(
     const cudaGraphEdgeData** edgeData_out, std::size_t* numDependencies_out);
 #endif
 
+// Since CUDA 13.0.
 Status cudaStreamGetCaptureInfo_ptsz(
     cudaStream_t stream, cudaStreamCaptureStatus* captureStatus_out, unsigned long long* id_out,
     cudaGraph_t* graph_out, const cudaGraphNode_t** dependencies_out,
-    const cudaGraphEdgeData** edgeData_out, std::size_t* numDependencies_out);  // Since CUDA 13.0.
+    const cudaGraphEdgeData** edgeData_out, std::size_t* numDependencies_out);
 
+// Until CUDA 12.9.
 Status cudaStreamGetCaptureInfo_v2_ptsz(
     cudaStream_t stream, cudaStreamCaptureStatus* captureStatus_out, unsigned long long* id_out,
     cudaGraph_t* graph_out, const cudaGraphNode_t** dependencies_out,
-    std::size_t* numDependencies_out);  // Until CUDA 12.9.
+    std::size_t* numDependencies_out);
 
+// Until CUDA 12.9.
 Status cudaStreamGetCaptureInfo_v3(
     cudaStream_t stream, cudaStreamCaptureStatus* captureStatus_out, unsigned long long* id_out,
     cudaGraph_t* graph_out, const cudaGraphNode_t** dependencies_out,
-    const cudaGraphEdgeData** edgeData_out, std::size_t* numDependencies_out);  // Until CUDA 12.9.
+    const cudaGraphEdgeData** edgeData_out, std::size_t* numDependencies_out);
 
+// Until CUDA 12.9.
 Status cudaStreamGetCaptureInfo_v3_ptsz(
     cudaStream_t stream, cudaStreamCaptureStatus* captureStatus_out, unsigned long long* id_out,
     cudaGraph_t* graph_out, const cudaGraphNode_t** dependencies_out,
-    const cudaGraphEdgeData** edgeData_out, std::size_t* numDependencies_out);  // Until CUDA 12.9.
+    const cudaGraphEdgeData** edgeData_out, std::size_t* numDependencies_out);
 
+// Since CUDA 13.2.
 Status cudaStreamGetDevResource(
-    cudaStream_t hStream, cudaDevResource* resource, cudaDevResourceType type);  // Since CUDA 13.2.
+    cudaStream_t hStream, cudaDevResource* resource, cudaDevResourceType type);
 
+// Since CUDA 13.2.
 Status cudaStreamGetDevResource_ptsz(
-    cudaStream_t hStream, cudaDevResource* resource, cudaDevResourceType type);  // Since CUDA 13.2.
+    cudaStream_t hStream, cudaDevResource* resource, cudaDevResourceType type);
 
 Status cudaStreamGetDevice(cudaStream_t hStream, int* device);
 
@@ -165,13 +175,15 @@ Status cudaStreamUpdateCaptureDependencies_ptsz(
     std::size_t numDependencies, unsigned int flags);
 #endif
 
+// Until CUDA 12.9.
 Status cudaStreamUpdateCaptureDependencies_v2(
     cudaStream_t stream, cudaGraphNode_t* dependencies, const cudaGraphEdgeData* dependencyData,
-    std::size_t numDependencies, unsigned int flags);  // Until CUDA 12.9.
+    std::size_t numDependencies, unsigned int flags);
 
+// Until CUDA 12.9.
 Status cudaStreamUpdateCaptureDependencies_v2_ptsz(
     cudaStream_t stream, cudaGraphNode_t* dependencies, const cudaGraphEdgeData* dependencyData,
-    std::size_t numDependencies, unsigned int flags);  // Until CUDA 12.9.
+    std::size_t numDependencies, unsigned int flags);
 
 Status cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags);
 

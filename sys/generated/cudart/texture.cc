@@ -10,8 +10,7 @@ namespace belay::sys {
 Status cudaArrayGetInfo(
     cudaChannelFormatDesc* desc, cudaExtent* extent, unsigned int* flags, cudaArray_t array) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaArrayGetInfo", __func__,
-      "desc:ptr extent:ptr flags:ptr array:ptr"};
+      &kCudart, "cudaArrayGetInfo", __func__, "desc:ptr extent:ptr flags:ptr array:ptr"};
   return internal::call(table_entry, &cudaArrayGetInfo, desc, extent, flags, array);
 }
 
@@ -26,16 +25,14 @@ Status cudaArrayGetMemoryRequirements(
 
 Status cudaArrayGetPlane(cudaArray_t* pPlaneArray, cudaArray_t hArray, unsigned int planeIdx) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaArrayGetPlane", __func__,
-      "pPlaneArray:ptr hArray:ptr planeIdx:u32"};
+      &kCudart, "cudaArrayGetPlane", __func__, "pPlaneArray:ptr hArray:ptr planeIdx:u32"};
   return internal::call(table_entry, &cudaArrayGetPlane, pPlaneArray, hArray, planeIdx);
 }
 
 Status cudaArrayGetSparseProperties(
     cudaArraySparseProperties* sparseProperties, cudaArray_t array) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaArrayGetSparseProperties", __func__,
-      "sparseProperties:ptr array:ptr"};
+      &kCudart, "cudaArrayGetSparseProperties", __func__, "sparseProperties:ptr array:ptr"};
   return internal::call(table_entry, &cudaArrayGetSparseProperties, sparseProperties, array);
 }
 
@@ -49,8 +46,7 @@ Returned<cudaChannelFormatDesc> cudaCreateChannelDesc(
 
 Status cudaCreateSurfaceObject(cudaSurfaceObject_t* pSurfObject, const cudaResourceDesc* pResDesc) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaCreateSurfaceObject", __func__,
-      "pSurfObject:ptr pResDesc:ptr"};
+      &kCudart, "cudaCreateSurfaceObject", __func__, "pSurfObject:ptr pResDesc:ptr"};
   return internal::call(table_entry, &cudaCreateSurfaceObject, pSurfObject, pResDesc);
 }
 
@@ -66,15 +62,13 @@ Status cudaCreateTextureObject(
 
 Status cudaDestroySurfaceObject(cudaSurfaceObject_t surfObject) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDestroySurfaceObject", __func__,
-      "surfObject:u64"};
+      &kCudart, "cudaDestroySurfaceObject", __func__, "surfObject:u64"};
   return internal::call(table_entry, &cudaDestroySurfaceObject, surfObject);
 }
 
 Status cudaDestroyTextureObject(cudaTextureObject_t texObject) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaDestroyTextureObject", __func__,
-      "texObject:u64"};
+      &kCudart, "cudaDestroyTextureObject", __func__, "texObject:u64"};
   return internal::call(table_entry, &cudaDestroyTextureObject, texObject);
 }
 
@@ -88,23 +82,19 @@ Status cudaDeviceGetTexture1DLinearMaxWidth(
 }
 
 Status cudaFreeArray(cudaArray_t array) {
-  static constinit internal::Entry table_entry{
-      &kCudart, "cudaFreeArray", __func__,
-      "array:ptr"};
+  static constinit internal::Entry table_entry{&kCudart, "cudaFreeArray", __func__, "array:ptr"};
   return internal::call(table_entry, &cudaFreeArray, array);
 }
 
 Status cudaFreeMipmappedArray(cudaMipmappedArray_t mipmappedArray) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaFreeMipmappedArray", __func__,
-      "mipmappedArray:ptr"};
+      &kCudart, "cudaFreeMipmappedArray", __func__, "mipmappedArray:ptr"};
   return internal::call(table_entry, &cudaFreeMipmappedArray, mipmappedArray);
 }
 
 Status cudaGetChannelDesc(cudaChannelFormatDesc* desc, cudaArray_const_t array) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetChannelDesc", __func__,
-      "desc:ptr array:ptr"};
+      &kCudart, "cudaGetChannelDesc", __func__, "desc:ptr array:ptr"};
   return internal::call(table_entry, &cudaGetChannelDesc, desc, array);
 }
 
@@ -120,39 +110,34 @@ Status cudaGetMipmappedArrayLevel(
 Status cudaGetSurfaceObjectResourceDesc(
     cudaResourceDesc* pResDesc, cudaSurfaceObject_t surfObject) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetSurfaceObjectResourceDesc", __func__,
-      "pResDesc:ptr surfObject:u64"};
+      &kCudart, "cudaGetSurfaceObjectResourceDesc", __func__, "pResDesc:ptr surfObject:u64"};
   return internal::call(table_entry, &cudaGetSurfaceObjectResourceDesc, pResDesc, surfObject);
 }
 
 Status cudaGetTextureObjectResourceDesc(cudaResourceDesc* pResDesc, cudaTextureObject_t texObject) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetTextureObjectResourceDesc", __func__,
-      "pResDesc:ptr texObject:u64"};
+      &kCudart, "cudaGetTextureObjectResourceDesc", __func__, "pResDesc:ptr texObject:u64"};
   return internal::call(table_entry, &cudaGetTextureObjectResourceDesc, pResDesc, texObject);
 }
 
 Status cudaGetTextureObjectResourceViewDesc(
     cudaResourceViewDesc* pResViewDesc, cudaTextureObject_t texObject) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetTextureObjectResourceViewDesc", __func__,
-      "pResViewDesc:ptr texObject:u64"};
+      &kCudart, "cudaGetTextureObjectResourceViewDesc", __func__, "pResViewDesc:ptr texObject:u64"};
   return internal::call(
       table_entry, &cudaGetTextureObjectResourceViewDesc, pResViewDesc, texObject);
 }
 
 Status cudaGetTextureObjectTextureDesc(cudaTextureDesc* pTexDesc, cudaTextureObject_t texObject) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaGetTextureObjectTextureDesc", __func__,
-      "pTexDesc:ptr texObject:u64"};
+      &kCudart, "cudaGetTextureObjectTextureDesc", __func__, "pTexDesc:ptr texObject:u64"};
   return internal::call(table_entry, &cudaGetTextureObjectTextureDesc, pTexDesc, texObject);
 }
 
 Status cudaMalloc3DArray(
     cudaArray_t* array, const cudaChannelFormatDesc* desc, cudaExtent extent, unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMalloc3DArray", __func__,
-      "array:ptr desc:ptr extent:u64x3 flags:u32"};
+      &kCudart, "cudaMalloc3DArray", __func__, "array:ptr desc:ptr extent:u64x3 flags:u32"};
   return internal::call(table_entry, &cudaMalloc3DArray, array, desc, extent, flags);
 }
 
@@ -160,8 +145,7 @@ Status cudaMallocArray(
     cudaArray_t* array, const cudaChannelFormatDesc* desc, std::size_t width, std::size_t height,
     unsigned int flags) {
   static constinit internal::Entry table_entry{
-      &kCudart, "cudaMallocArray", __func__,
-      "array:ptr desc:ptr width:u64 height:u64 flags:u32"};
+      &kCudart, "cudaMallocArray", __func__, "array:ptr desc:ptr width:u64 height:u64 flags:u32"};
   return internal::call(table_entry, &cudaMallocArray, array, desc, width, height, flags);
 }
 

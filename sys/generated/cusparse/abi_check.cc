@@ -3,16 +3,65 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 
-#include "belay/sys/generated/cusparse/abi_types.h"
+#include <cusparse.h>
+
+#include "belay/sys/abi.h"
+#include "belay/sys/cusparse.h"
+
+// The assertions hold for the releases that they were generated from. With others the test skips.
+#define BELAY_RELEASE(toolkit, major, minor) \
+  (BELAY_TOOLKIT_VERSION == toolkit && (CUSPARSE_VER_MAJOR) == major && (CUSPARSE_VER_MINOR) == minor)
+#if BELAY_RELEASE(12090, 12, 5)
+#define BELAY_CHECKED 12090
+#elif BELAY_RELEASE(13000, 12, 6)
+#define BELAY_CHECKED 13000
+#elif BELAY_RELEASE(13020, 12, 7)
+#define BELAY_CHECKED 13020
+#elif defined(BELAY_ABI_REQUIRED)
+#error "The bindings were not generated from this release."
+#else
+#define BELAY_CHECKED 0
+#endif
 
 namespace belay::abi {
-namespace {
 
 using VendorStatus = ::cusparseStatus_t;
 
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
+BELAY_ABI_PAIR(cudaDataType_t);
+BELAY_ABI_PAIR(cusparseAction_t);
+BELAY_ABI_PAIR(cusparseColorAlg_t);
+BELAY_ABI_PAIR(cusparseCsr2CscAlg_t);
+BELAY_ABI_PAIR(cusparseDenseToSparseAlg_t);
+BELAY_ABI_PAIR(cusparseDiagType_t);
+BELAY_ABI_PAIR(cusparseDirection_t);
+BELAY_ABI_PAIR(cusparseFillMode_t);
+BELAY_ABI_PAIR(cusparseFormat_t);
+BELAY_ABI_PAIR(cusparseIndexBase_t);
+BELAY_ABI_PAIR(cusparseIndexType_t);
+BELAY_ABI_PAIR(cusparseMatrixType_t);
+BELAY_ABI_PAIR(cusparseOperation_t);
+BELAY_ABI_PAIR(cusparseOrder_t);
+BELAY_ABI_PAIR(cusparsePointerMode_t);
+BELAY_ABI_PAIR(cusparseSDDMMAlg_t);
+BELAY_ABI_PAIR(cusparseSolvePolicy_t);
+BELAY_ABI_PAIR(cusparseSpGEMMAlg_t);
+BELAY_ABI_PAIR(cusparseSpMMAlg_t);
+BELAY_ABI_PAIR(cusparseSpMMOpAlg_t);
+BELAY_ABI_PAIR(cusparseSpMVAlg_t);
+BELAY_ABI_PAIR(cusparseSpMatAttribute_t);
+BELAY_ABI_PAIR(cusparseSpSMAlg_t);
+BELAY_ABI_PAIR(cusparseSpSMUpdate_t);
+BELAY_ABI_PAIR(cusparseSpSVAlg_t);
+BELAY_ABI_PAIR(cusparseSpSVUpdate_t);
+BELAY_ABI_PAIR(cusparseSparseToDenseAlg_t);
+BELAY_ABI_PAIR(cusparseStatus_t);
+BELAY_ABI_PAIR(double2);
+BELAY_ABI_PAIR(float2);
+BELAY_ABI_PAIR(libraryPropertyType_t);
+#endif
+
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_FUNCTION(cusparseAxpby);
 BELAY_ABI_FUNCTION(cusparseBlockedEllGet);
 BELAY_ABI_FUNCTION(cusparseBsrSetStridedBatch);
@@ -607,15 +656,12 @@ BELAY_ABI_ALIAS(cusparseSpSVDescr_t);
 BELAY_ABI_ALIAS(cusparseSpVecDescr_t);
 BELAY_ABI_ALIAS(pruneInfo_t);
 #endif
-#if BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
 BELAY_ABI_VALUE(CUSPARSE_SPMV_BSR_ALG1, ::CUSPARSE_SPMV_BSR_ALG1);
 #endif
 
 const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
-#if BELAY_TOOLKIT_VERSION == 12090 || \
-    BELAY_TOOLKIT_VERSION == 13000 || \
-    BELAY_TOOLKIT_VERSION == 13020
+#if BELAY_CHECKED == 12090 || BELAY_CHECKED == 13000 || BELAY_CHECKED == 13020
     {"cusparseAxpby", true},
     {"cusparseBlockedEllGet", true},
     {"cusparseBsrSetStridedBatch", true},
@@ -623,21 +669,21 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseCbsric02", true},
     {"cusparseCbsric02_analysis", true},
     {"cusparseCbsric02_bufferSize", true},
-    {"cusparseCbsric02_bufferSizeExt", true},
+    {"cusparseCbsric02_bufferSizeExt", false},
     {"cusparseCbsrilu02", true},
     {"cusparseCbsrilu02_analysis", true},
     {"cusparseCbsrilu02_bufferSize", true},
-    {"cusparseCbsrilu02_bufferSizeExt", true},
+    {"cusparseCbsrilu02_bufferSizeExt", false},
     {"cusparseCbsrilu02_numericBoost", true},
     {"cusparseCbsrmm", true},
     {"cusparseCbsrmv", true},
     {"cusparseCbsrsm2_analysis", true},
     {"cusparseCbsrsm2_bufferSize", true},
-    {"cusparseCbsrsm2_bufferSizeExt", true},
+    {"cusparseCbsrsm2_bufferSizeExt", false},
     {"cusparseCbsrsm2_solve", true},
     {"cusparseCbsrsv2_analysis", true},
     {"cusparseCbsrsv2_bufferSize", true},
-    {"cusparseCbsrsv2_bufferSizeExt", true},
+    {"cusparseCbsrsv2_bufferSizeExt", false},
     {"cusparseCbsrsv2_solve", true},
     {"cusparseCbsrxmv", true},
     {"cusparseCcsr2bsr", true},
@@ -645,28 +691,28 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseCcsr2csru", true},
     {"cusparseCcsr2gebsr", true},
     {"cusparseCcsr2gebsr_bufferSize", true},
-    {"cusparseCcsr2gebsr_bufferSizeExt", true},
+    {"cusparseCcsr2gebsr_bufferSizeExt", false},
     {"cusparseCcsrcolor", true},
     {"cusparseCcsrgeam2", true},
     {"cusparseCcsrgeam2_bufferSizeExt", true},
     {"cusparseCcsric02", true},
     {"cusparseCcsric02_analysis", true},
     {"cusparseCcsric02_bufferSize", true},
-    {"cusparseCcsric02_bufferSizeExt", true},
+    {"cusparseCcsric02_bufferSizeExt", false},
     {"cusparseCcsrilu02", true},
     {"cusparseCcsrilu02_analysis", true},
     {"cusparseCcsrilu02_bufferSize", true},
-    {"cusparseCcsrilu02_bufferSizeExt", true},
+    {"cusparseCcsrilu02_bufferSizeExt", false},
     {"cusparseCcsrilu02_numericBoost", true},
     {"cusparseCcsru2csr", true},
     {"cusparseCcsru2csr_bufferSizeExt", true},
     {"cusparseCgebsr2csr", true},
     {"cusparseCgebsr2gebsc", true},
     {"cusparseCgebsr2gebsc_bufferSize", true},
-    {"cusparseCgebsr2gebsc_bufferSizeExt", true},
+    {"cusparseCgebsr2gebsc_bufferSizeExt", false},
     {"cusparseCgebsr2gebsr", true},
     {"cusparseCgebsr2gebsr_bufferSize", true},
-    {"cusparseCgebsr2gebsr_bufferSizeExt", true},
+    {"cusparseCgebsr2gebsr_bufferSizeExt", false},
     {"cusparseCgemvi", true},
     {"cusparseCgemvi_bufferSize", true},
     {"cusparseCgpsvInterleavedBatch", true},
@@ -736,21 +782,21 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseDbsric02", true},
     {"cusparseDbsric02_analysis", true},
     {"cusparseDbsric02_bufferSize", true},
-    {"cusparseDbsric02_bufferSizeExt", true},
+    {"cusparseDbsric02_bufferSizeExt", false},
     {"cusparseDbsrilu02", true},
     {"cusparseDbsrilu02_analysis", true},
     {"cusparseDbsrilu02_bufferSize", true},
-    {"cusparseDbsrilu02_bufferSizeExt", true},
+    {"cusparseDbsrilu02_bufferSizeExt", false},
     {"cusparseDbsrilu02_numericBoost", true},
     {"cusparseDbsrmm", true},
     {"cusparseDbsrmv", true},
     {"cusparseDbsrsm2_analysis", true},
     {"cusparseDbsrsm2_bufferSize", true},
-    {"cusparseDbsrsm2_bufferSizeExt", true},
+    {"cusparseDbsrsm2_bufferSizeExt", false},
     {"cusparseDbsrsm2_solve", true},
     {"cusparseDbsrsv2_analysis", true},
     {"cusparseDbsrsv2_bufferSize", true},
-    {"cusparseDbsrsv2_bufferSizeExt", true},
+    {"cusparseDbsrsv2_bufferSizeExt", false},
     {"cusparseDbsrsv2_solve", true},
     {"cusparseDbsrxmv", true},
     {"cusparseDcsr2bsr", true},
@@ -758,18 +804,18 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseDcsr2csru", true},
     {"cusparseDcsr2gebsr", true},
     {"cusparseDcsr2gebsr_bufferSize", true},
-    {"cusparseDcsr2gebsr_bufferSizeExt", true},
+    {"cusparseDcsr2gebsr_bufferSizeExt", false},
     {"cusparseDcsrcolor", true},
     {"cusparseDcsrgeam2", true},
     {"cusparseDcsrgeam2_bufferSizeExt", true},
     {"cusparseDcsric02", true},
     {"cusparseDcsric02_analysis", true},
     {"cusparseDcsric02_bufferSize", true},
-    {"cusparseDcsric02_bufferSizeExt", true},
+    {"cusparseDcsric02_bufferSizeExt", false},
     {"cusparseDcsrilu02", true},
     {"cusparseDcsrilu02_analysis", true},
     {"cusparseDcsrilu02_bufferSize", true},
-    {"cusparseDcsrilu02_bufferSizeExt", true},
+    {"cusparseDcsrilu02_bufferSizeExt", false},
     {"cusparseDcsrilu02_numericBoost", true},
     {"cusparseDcsru2csr", true},
     {"cusparseDcsru2csr_bufferSizeExt", true},
@@ -794,10 +840,10 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseDgebsr2csr", true},
     {"cusparseDgebsr2gebsc", true},
     {"cusparseDgebsr2gebsc_bufferSize", true},
-    {"cusparseDgebsr2gebsc_bufferSizeExt", true},
+    {"cusparseDgebsr2gebsc_bufferSizeExt", false},
     {"cusparseDgebsr2gebsr", true},
     {"cusparseDgebsr2gebsr_bufferSize", true},
-    {"cusparseDgebsr2gebsr_bufferSizeExt", true},
+    {"cusparseDgebsr2gebsr_bufferSizeExt", false},
     {"cusparseDgemvi", true},
     {"cusparseDgemvi_bufferSize", true},
     {"cusparseDgpsvInterleavedBatch", true},
@@ -869,21 +915,21 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseSbsric02", true},
     {"cusparseSbsric02_analysis", true},
     {"cusparseSbsric02_bufferSize", true},
-    {"cusparseSbsric02_bufferSizeExt", true},
+    {"cusparseSbsric02_bufferSizeExt", false},
     {"cusparseSbsrilu02", true},
     {"cusparseSbsrilu02_analysis", true},
     {"cusparseSbsrilu02_bufferSize", true},
-    {"cusparseSbsrilu02_bufferSizeExt", true},
+    {"cusparseSbsrilu02_bufferSizeExt", false},
     {"cusparseSbsrilu02_numericBoost", true},
     {"cusparseSbsrmm", true},
     {"cusparseSbsrmv", true},
     {"cusparseSbsrsm2_analysis", true},
     {"cusparseSbsrsm2_bufferSize", true},
-    {"cusparseSbsrsm2_bufferSizeExt", true},
+    {"cusparseSbsrsm2_bufferSizeExt", false},
     {"cusparseSbsrsm2_solve", true},
     {"cusparseSbsrsv2_analysis", true},
     {"cusparseSbsrsv2_bufferSize", true},
-    {"cusparseSbsrsv2_bufferSizeExt", true},
+    {"cusparseSbsrsv2_bufferSizeExt", false},
     {"cusparseSbsrsv2_solve", true},
     {"cusparseSbsrxmv", true},
     {"cusparseScatter", true},
@@ -892,18 +938,18 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseScsr2csru", true},
     {"cusparseScsr2gebsr", true},
     {"cusparseScsr2gebsr_bufferSize", true},
-    {"cusparseScsr2gebsr_bufferSizeExt", true},
+    {"cusparseScsr2gebsr_bufferSizeExt", false},
     {"cusparseScsrcolor", true},
     {"cusparseScsrgeam2", true},
     {"cusparseScsrgeam2_bufferSizeExt", true},
     {"cusparseScsric02", true},
     {"cusparseScsric02_analysis", true},
     {"cusparseScsric02_bufferSize", true},
-    {"cusparseScsric02_bufferSizeExt", true},
+    {"cusparseScsric02_bufferSizeExt", false},
     {"cusparseScsrilu02", true},
     {"cusparseScsrilu02_analysis", true},
     {"cusparseScsrilu02_bufferSize", true},
-    {"cusparseScsrilu02_bufferSizeExt", true},
+    {"cusparseScsrilu02_bufferSizeExt", false},
     {"cusparseScsrilu02_numericBoost", true},
     {"cusparseScsru2csr", true},
     {"cusparseScsru2csr_bufferSizeExt", true},
@@ -916,10 +962,10 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseSgebsr2csr", true},
     {"cusparseSgebsr2gebsc", true},
     {"cusparseSgebsr2gebsc_bufferSize", true},
-    {"cusparseSgebsr2gebsc_bufferSizeExt", true},
+    {"cusparseSgebsr2gebsc_bufferSizeExt", false},
     {"cusparseSgebsr2gebsr", true},
     {"cusparseSgebsr2gebsr_bufferSize", true},
-    {"cusparseSgebsr2gebsr_bufferSizeExt", true},
+    {"cusparseSgebsr2gebsr_bufferSizeExt", false},
     {"cusparseSgemvi", true},
     {"cusparseSgemvi_bufferSize", true},
     {"cusparseSgpsvInterleavedBatch", true},
@@ -1012,27 +1058,27 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseXcsrilu02_zeroPivot", true},
     {"cusparseXcsrsort", true},
     {"cusparseXcsrsort_bufferSizeExt", true},
-    {"cusparseXgebsr2csr", true},
+    {"cusparseXgebsr2csr", false},
     {"cusparseXgebsr2gebsrNnz", true},
     {"cusparseZbsr2csr", true},
     {"cusparseZbsric02", true},
     {"cusparseZbsric02_analysis", true},
     {"cusparseZbsric02_bufferSize", true},
-    {"cusparseZbsric02_bufferSizeExt", true},
+    {"cusparseZbsric02_bufferSizeExt", false},
     {"cusparseZbsrilu02", true},
     {"cusparseZbsrilu02_analysis", true},
     {"cusparseZbsrilu02_bufferSize", true},
-    {"cusparseZbsrilu02_bufferSizeExt", true},
+    {"cusparseZbsrilu02_bufferSizeExt", false},
     {"cusparseZbsrilu02_numericBoost", true},
     {"cusparseZbsrmm", true},
     {"cusparseZbsrmv", true},
     {"cusparseZbsrsm2_analysis", true},
     {"cusparseZbsrsm2_bufferSize", true},
-    {"cusparseZbsrsm2_bufferSizeExt", true},
+    {"cusparseZbsrsm2_bufferSizeExt", false},
     {"cusparseZbsrsm2_solve", true},
     {"cusparseZbsrsv2_analysis", true},
     {"cusparseZbsrsv2_bufferSize", true},
-    {"cusparseZbsrsv2_bufferSizeExt", true},
+    {"cusparseZbsrsv2_bufferSizeExt", false},
     {"cusparseZbsrsv2_solve", true},
     {"cusparseZbsrxmv", true},
     {"cusparseZcsr2bsr", true},
@@ -1040,28 +1086,28 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
     {"cusparseZcsr2csru", true},
     {"cusparseZcsr2gebsr", true},
     {"cusparseZcsr2gebsr_bufferSize", true},
-    {"cusparseZcsr2gebsr_bufferSizeExt", true},
+    {"cusparseZcsr2gebsr_bufferSizeExt", false},
     {"cusparseZcsrcolor", true},
     {"cusparseZcsrgeam2", true},
     {"cusparseZcsrgeam2_bufferSizeExt", true},
     {"cusparseZcsric02", true},
     {"cusparseZcsric02_analysis", true},
     {"cusparseZcsric02_bufferSize", true},
-    {"cusparseZcsric02_bufferSizeExt", true},
+    {"cusparseZcsric02_bufferSizeExt", false},
     {"cusparseZcsrilu02", true},
     {"cusparseZcsrilu02_analysis", true},
     {"cusparseZcsrilu02_bufferSize", true},
-    {"cusparseZcsrilu02_bufferSizeExt", true},
+    {"cusparseZcsrilu02_bufferSizeExt", false},
     {"cusparseZcsrilu02_numericBoost", true},
     {"cusparseZcsru2csr", true},
     {"cusparseZcsru2csr_bufferSizeExt", true},
     {"cusparseZgebsr2csr", true},
     {"cusparseZgebsr2gebsc", true},
     {"cusparseZgebsr2gebsc_bufferSize", true},
-    {"cusparseZgebsr2gebsc_bufferSizeExt", true},
+    {"cusparseZgebsr2gebsc_bufferSizeExt", false},
     {"cusparseZgebsr2gebsr", true},
     {"cusparseZgebsr2gebsr_bufferSize", true},
-    {"cusparseZgebsr2gebsr_bufferSizeExt", true},
+    {"cusparseZgebsr2gebsr_bufferSizeExt", false},
     {"cusparseZgemvi", true},
     {"cusparseZgemvi_bufferSize", true},
     {"cusparseZgpsvInterleavedBatch", true},
@@ -1079,5 +1125,4 @@ const SymbolCheck kSymbols("cusparse", sys::kCusparse, {
 #endif
 });
 
-}  // namespace
 }  // namespace belay::abi

@@ -9,316 +9,271 @@ namespace belay::sys {
 
 Status cusparseCreate(cusparseHandle_t* handle) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreate", __func__,
-      "handle:ptr"};
+      &kCusparse, "cusparseCreate", __func__, "handle:ptr"};
   return internal::call(table_entry, &cusparseCreate, handle);
 }
 
 Status cusparseCreateBsric02Info(bsric02Info_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateBsric02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateBsric02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateBsric02Info, info);
 }
 
 Status cusparseCreateBsrilu02Info(bsrilu02Info_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateBsrilu02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateBsrilu02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateBsrilu02Info, info);
 }
 
 Status cusparseCreateBsrsm2Info(bsrsm2Info_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateBsrsm2Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateBsrsm2Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateBsrsm2Info, info);
 }
 
 Status cusparseCreateBsrsv2Info(bsrsv2Info_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateBsrsv2Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateBsrsv2Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateBsrsv2Info, info);
 }
 
 Status cusparseCreateColorInfo(cusparseColorInfo_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateColorInfo", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateColorInfo", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateColorInfo, info);
 }
 
 Status cusparseCreateCsric02Info(csric02Info_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateCsric02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateCsric02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateCsric02Info, info);
 }
 
 Status cusparseCreateCsrilu02Info(csrilu02Info_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateCsrilu02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateCsrilu02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateCsrilu02Info, info);
 }
 
 Status cusparseCreateCsru2csrInfo(csru2csrInfo_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateCsru2csrInfo", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreateCsru2csrInfo", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreateCsru2csrInfo, info);
 }
 
 Status cusparseCreateIdentityPermutation(cusparseHandle_t handle, int n, int* p) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateIdentityPermutation", __func__,
-      "handle:ptr n:i32 p:ptr"};
+      &kCusparse, "cusparseCreateIdentityPermutation", __func__, "handle:ptr n:i32 p:ptr"};
   return internal::call(table_entry, &cusparseCreateIdentityPermutation, handle, n, p);
 }
 
 Status cusparseCreateMatDescr(cusparseMatDescr_t* descrA) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreateMatDescr", __func__,
-      "descrA:ptr"};
+      &kCusparse, "cusparseCreateMatDescr", __func__, "descrA:ptr"};
   return internal::call(table_entry, &cusparseCreateMatDescr, descrA);
 }
 
 Status cusparseCreatePruneInfo(pruneInfo_t* info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseCreatePruneInfo", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseCreatePruneInfo", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseCreatePruneInfo, info);
 }
 
 Status cusparseDestroy(cusparseHandle_t handle) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroy", __func__,
-      "handle:ptr"};
+      &kCusparse, "cusparseDestroy", __func__, "handle:ptr"};
   return internal::call(table_entry, &cusparseDestroy, handle);
 }
 
 Status cusparseDestroyBsric02Info(bsric02Info_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyBsric02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyBsric02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyBsric02Info, info);
 }
 
 Status cusparseDestroyBsrilu02Info(bsrilu02Info_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyBsrilu02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyBsrilu02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyBsrilu02Info, info);
 }
 
 Status cusparseDestroyBsrsm2Info(bsrsm2Info_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyBsrsm2Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyBsrsm2Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyBsrsm2Info, info);
 }
 
 Status cusparseDestroyBsrsv2Info(bsrsv2Info_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyBsrsv2Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyBsrsv2Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyBsrsv2Info, info);
 }
 
 Status cusparseDestroyColorInfo(cusparseColorInfo_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyColorInfo", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyColorInfo", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyColorInfo, info);
 }
 
 Status cusparseDestroyCsric02Info(csric02Info_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyCsric02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyCsric02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyCsric02Info, info);
 }
 
 Status cusparseDestroyCsrilu02Info(csrilu02Info_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyCsrilu02Info", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyCsrilu02Info", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyCsrilu02Info, info);
 }
 
 Status cusparseDestroyCsru2csrInfo(csru2csrInfo_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyCsru2csrInfo", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyCsru2csrInfo", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyCsru2csrInfo, info);
 }
 
 Status cusparseDestroyMatDescr(cusparseMatDescr_t descrA) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyMatDescr", __func__,
-      "descrA:ptr"};
+      &kCusparse, "cusparseDestroyMatDescr", __func__, "descrA:ptr"};
   return internal::call(table_entry, &cusparseDestroyMatDescr, descrA);
 }
 
 Status cusparseDestroyPruneInfo(pruneInfo_t info) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyPruneInfo", __func__,
-      "info:ptr"};
+      &kCusparse, "cusparseDestroyPruneInfo", __func__, "info:ptr"};
   return internal::call(table_entry, &cusparseDestroyPruneInfo, info);
 }
 
 Returned<const char*> cusparseGetErrorName(cusparseStatus_t status) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetErrorName", __func__,
-      "status:cusparseStatus_t"};
+      &kCusparse, "cusparseGetErrorName", __func__, "status:cusparseStatus_t"};
   return internal::call(table_entry, &cusparseGetErrorName, status);
 }
 
 Returned<const char*> cusparseGetErrorString(cusparseStatus_t status) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetErrorString", __func__,
-      "status:cusparseStatus_t"};
+      &kCusparse, "cusparseGetErrorString", __func__, "status:cusparseStatus_t"};
   return internal::call(table_entry, &cusparseGetErrorString, status);
 }
 
 Returned<cusparseDiagType_t> cusparseGetMatDiagType(cusparseMatDescr_t descrA) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetMatDiagType", __func__,
-      "descrA:ptr"};
+      &kCusparse, "cusparseGetMatDiagType", __func__, "descrA:ptr"};
   return internal::call(table_entry, &cusparseGetMatDiagType, descrA);
 }
 
 Returned<cusparseFillMode_t> cusparseGetMatFillMode(cusparseMatDescr_t descrA) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetMatFillMode", __func__,
-      "descrA:ptr"};
+      &kCusparse, "cusparseGetMatFillMode", __func__, "descrA:ptr"};
   return internal::call(table_entry, &cusparseGetMatFillMode, descrA);
 }
 
 Returned<cusparseIndexBase_t> cusparseGetMatIndexBase(cusparseMatDescr_t descrA) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetMatIndexBase", __func__,
-      "descrA:ptr"};
+      &kCusparse, "cusparseGetMatIndexBase", __func__, "descrA:ptr"};
   return internal::call(table_entry, &cusparseGetMatIndexBase, descrA);
 }
 
 Returned<cusparseMatrixType_t> cusparseGetMatType(cusparseMatDescr_t descrA) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetMatType", __func__,
-      "descrA:ptr"};
+      &kCusparse, "cusparseGetMatType", __func__, "descrA:ptr"};
   return internal::call(table_entry, &cusparseGetMatType, descrA);
 }
 
 Status cusparseGetPointerMode(cusparseHandle_t handle, cusparsePointerMode_t* mode) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetPointerMode", __func__,
-      "handle:ptr mode:ptr"};
+      &kCusparse, "cusparseGetPointerMode", __func__, "handle:ptr mode:ptr"};
   return internal::call(table_entry, &cusparseGetPointerMode, handle, mode);
 }
 
 Status cusparseGetProperty(libraryPropertyType type, int* value) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetProperty", __func__,
-      "type:libraryPropertyType_t value:ptr"};
+      &kCusparse, "cusparseGetProperty", __func__, "type:libraryPropertyType_t value:ptr"};
   return internal::call(table_entry, &cusparseGetProperty, type, value);
 }
 
 Status cusparseGetStream(cusparseHandle_t handle, cudaStream_t* streamId) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetStream", __func__,
-      "handle:ptr streamId:ptr"};
+      &kCusparse, "cusparseGetStream", __func__, "handle:ptr streamId:ptr"};
   return internal::call(table_entry, &cusparseGetStream, handle, streamId);
 }
 
 Status cusparseGetVersion(cusparseHandle_t handle, int* version) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGetVersion", __func__,
-      "handle:ptr version:ptr"};
+      &kCusparse, "cusparseGetVersion", __func__, "handle:ptr version:ptr"};
   return internal::call(table_entry, &cusparseGetVersion, handle, version);
 }
 
 Status cusparseLoggerForceDisable() {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseLoggerForceDisable", __func__,
-      ""};
+      &kCusparse, "cusparseLoggerForceDisable", __func__, ""};
   return internal::call(table_entry, &cusparseLoggerForceDisable);
 }
 
 Status cusparseLoggerOpenFile(const char* logFile) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseLoggerOpenFile", __func__,
-      "logFile:ptr"};
+      &kCusparse, "cusparseLoggerOpenFile", __func__, "logFile:ptr"};
   return internal::call(table_entry, &cusparseLoggerOpenFile, logFile);
 }
 
 Status cusparseLoggerSetCallback(cusparseLoggerCallback_t callback) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseLoggerSetCallback", __func__,
-      "callback:ptr"};
+      &kCusparse, "cusparseLoggerSetCallback", __func__, "callback:ptr"};
   return internal::call(table_entry, &cusparseLoggerSetCallback, callback);
 }
 
 Status cusparseLoggerSetFile(std::FILE* file) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseLoggerSetFile", __func__,
-      "file:ptr"};
+      &kCusparse, "cusparseLoggerSetFile", __func__, "file:ptr"};
   return internal::call(table_entry, &cusparseLoggerSetFile, file);
 }
 
 Status cusparseLoggerSetLevel(int level) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseLoggerSetLevel", __func__,
-      "level:i32"};
+      &kCusparse, "cusparseLoggerSetLevel", __func__, "level:i32"};
   return internal::call(table_entry, &cusparseLoggerSetLevel, level);
 }
 
 Status cusparseLoggerSetMask(int mask) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseLoggerSetMask", __func__,
-      "mask:i32"};
+      &kCusparse, "cusparseLoggerSetMask", __func__, "mask:i32"};
   return internal::call(table_entry, &cusparseLoggerSetMask, mask);
 }
 
 Status cusparseSetMatDiagType(cusparseMatDescr_t descrA, cusparseDiagType_t diagType) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSetMatDiagType", __func__,
-      "descrA:ptr diagType:cusparseDiagType_t"};
+      &kCusparse, "cusparseSetMatDiagType", __func__, "descrA:ptr diagType:cusparseDiagType_t"};
   return internal::call(table_entry, &cusparseSetMatDiagType, descrA, diagType);
 }
 
 Status cusparseSetMatFillMode(cusparseMatDescr_t descrA, cusparseFillMode_t fillMode) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSetMatFillMode", __func__,
-      "descrA:ptr fillMode:cusparseFillMode_t"};
+      &kCusparse, "cusparseSetMatFillMode", __func__, "descrA:ptr fillMode:cusparseFillMode_t"};
   return internal::call(table_entry, &cusparseSetMatFillMode, descrA, fillMode);
 }
 
 Status cusparseSetMatIndexBase(cusparseMatDescr_t descrA, cusparseIndexBase_t base) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSetMatIndexBase", __func__,
-      "descrA:ptr base:cusparseIndexBase_t"};
+      &kCusparse, "cusparseSetMatIndexBase", __func__, "descrA:ptr base:cusparseIndexBase_t"};
   return internal::call(table_entry, &cusparseSetMatIndexBase, descrA, base);
 }
 
 Status cusparseSetMatType(cusparseMatDescr_t descrA, cusparseMatrixType_t type) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSetMatType", __func__,
-      "descrA:ptr type:cusparseMatrixType_t"};
+      &kCusparse, "cusparseSetMatType", __func__, "descrA:ptr type:cusparseMatrixType_t"};
   return internal::call(table_entry, &cusparseSetMatType, descrA, type);
 }
 
 Status cusparseSetPointerMode(cusparseHandle_t handle, cusparsePointerMode_t mode) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSetPointerMode", __func__,
-      "handle:ptr mode:cusparsePointerMode_t"};
+      &kCusparse, "cusparseSetPointerMode", __func__, "handle:ptr mode:cusparsePointerMode_t"};
   return internal::call(table_entry, &cusparseSetPointerMode, handle, mode);
 }
 
 Status cusparseSetStream(cusparseHandle_t handle, cudaStream_t streamId) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSetStream", __func__,
-      "handle:ptr streamId:ptr"};
+      &kCusparse, "cusparseSetStream", __func__, "handle:ptr streamId:ptr"};
   return internal::call(table_entry, &cusparseSetStream, handle, streamId);
 }
 

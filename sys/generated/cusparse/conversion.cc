@@ -102,7 +102,8 @@ Status cusparseCcsr2gebsr_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseCcsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t m:i32 n:i32 descrA:ptr csrSortedValA:ptr "
-      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCcsr2gebsr_bufferSizeExt, handle, dirA, m, n, descrA, csrSortedValA,
       csrSortedRowPtrA, csrSortedColIndA, rowBlockDim, colBlockDim, pBufferSize);
@@ -184,7 +185,8 @@ Status cusparseCgebsr2gebsc_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseCgebsr2gebsc_bufferSizeExt", __func__,
       "handle:ptr mb:i32 nb:i32 nnzb:i32 bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr"
-      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCgebsr2gebsc_bufferSizeExt, handle, mb, nb, nnzb, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, rowBlockDim, colBlockDim, pBufferSize);
@@ -233,7 +235,8 @@ Status cusparseCgebsr2gebsr_bufferSizeExt(
       &kCusparse, "cusparseCgebsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nb:i32 nnzb:i32 descrA:ptr bsrSortedValA:ptr "
       "bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr rowBlockDimA:i32 colBlockDimA:i32 "
-      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr"};
+      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCgebsr2gebsr_bufferSizeExt, handle, dirA, mb, nb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, rowBlockDimA, colBlockDimA, rowBlockDimC,
@@ -388,7 +391,8 @@ Status cusparseDcsr2gebsr_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseDcsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t m:i32 n:i32 descrA:ptr csrSortedValA:ptr "
-      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDcsr2gebsr_bufferSizeExt, handle, dirA, m, n, descrA, csrSortedValA,
       csrSortedRowPtrA, csrSortedColIndA, rowBlockDim, colBlockDim, pBufferSize);
@@ -470,7 +474,8 @@ Status cusparseDgebsr2gebsc_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseDgebsr2gebsc_bufferSizeExt", __func__,
       "handle:ptr mb:i32 nb:i32 nnzb:i32 bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr"
-      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDgebsr2gebsc_bufferSizeExt, handle, mb, nb, nnzb, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, rowBlockDim, colBlockDim, pBufferSize);
@@ -519,7 +524,8 @@ Status cusparseDgebsr2gebsr_bufferSizeExt(
       &kCusparse, "cusparseDgebsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nb:i32 nnzb:i32 descrA:ptr bsrSortedValA:ptr "
       "bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr rowBlockDimA:i32 colBlockDimA:i32 "
-      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr"};
+      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDgebsr2gebsr_bufferSizeExt, handle, dirA, mb, nb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, rowBlockDimA, colBlockDimA, rowBlockDimC,
@@ -644,7 +650,8 @@ Status cusparseScsr2gebsr_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseScsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t m:i32 n:i32 descrA:ptr csrSortedValA:ptr "
-      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseScsr2gebsr_bufferSizeExt, handle, dirA, m, n, descrA, csrSortedValA,
       csrSortedRowPtrA, csrSortedColIndA, rowBlockDim, colBlockDim, pBufferSize);
@@ -726,7 +733,8 @@ Status cusparseSgebsr2gebsc_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseSgebsr2gebsc_bufferSizeExt", __func__,
       "handle:ptr mb:i32 nb:i32 nnzb:i32 bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr"
-      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseSgebsr2gebsc_bufferSizeExt, handle, mb, nb, nnzb, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, rowBlockDim, colBlockDim, pBufferSize);
@@ -775,7 +783,8 @@ Status cusparseSgebsr2gebsr_bufferSizeExt(
       &kCusparse, "cusparseSgebsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nb:i32 nnzb:i32 descrA:ptr bsrSortedValA:ptr "
       "bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr rowBlockDimA:i32 colBlockDimA:i32 "
-      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr"};
+      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseSgebsr2gebsr_bufferSizeExt, handle, dirA, mb, nb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, rowBlockDimA, colBlockDimA, rowBlockDimC,
@@ -938,7 +947,8 @@ Status cusparseXgebsr2csr(
       &kCusparse, "cusparseXgebsr2csr", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nb:i32 descrA:ptr bsrSortedRowPtrA:ptr "
       "bsrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 descrC:ptr csrSortedRowPtrC:ptr "
-      "csrSortedColIndC:ptr"};
+      "csrSortedColIndC:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseXgebsr2csr, handle, dirA, mb, nb, descrA, bsrSortedRowPtrA,
       bsrSortedColIndA, rowBlockDim, colBlockDim, descrC, csrSortedRowPtrC, csrSortedColIndC);
@@ -1056,7 +1066,8 @@ Status cusparseZcsr2gebsr_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseZcsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t m:i32 n:i32 descrA:ptr csrSortedValA:ptr "
-      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      "csrSortedRowPtrA:ptr csrSortedColIndA:ptr rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZcsr2gebsr_bufferSizeExt, handle, dirA, m, n, descrA, csrSortedValA,
       csrSortedRowPtrA, csrSortedColIndA, rowBlockDim, colBlockDim, pBufferSize);
@@ -1139,7 +1150,8 @@ Status cusparseZgebsr2gebsc_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseZgebsr2gebsc_bufferSizeExt", __func__,
       "handle:ptr mb:i32 nb:i32 nnzb:i32 bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr"
-      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr"};
+      " rowBlockDim:i32 colBlockDim:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZgebsr2gebsc_bufferSizeExt, handle, mb, nb, nnzb, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, rowBlockDim, colBlockDim, pBufferSize);
@@ -1188,7 +1200,8 @@ Status cusparseZgebsr2gebsr_bufferSizeExt(
       &kCusparse, "cusparseZgebsr2gebsr_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nb:i32 nnzb:i32 descrA:ptr bsrSortedValA:ptr "
       "bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr rowBlockDimA:i32 colBlockDimA:i32 "
-      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr"};
+      "rowBlockDimC:i32 colBlockDimC:i32 pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZgebsr2gebsr_bufferSizeExt, handle, dirA, mb, nb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, rowBlockDimA, colBlockDimA, rowBlockDimC,

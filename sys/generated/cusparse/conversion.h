@@ -40,6 +40,7 @@ Status cusparseCcsr2gebsr_bufferSize(
     const cuComplex* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
     int rowBlockDim, int colBlockDim, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseCcsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int m, int n, cusparseMatDescr_t descrA,
     const cuComplex* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
@@ -70,6 +71,7 @@ Status cusparseCgebsr2gebsc_bufferSize(
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseCgebsr2gebsc_bufferSizeExt(
     cusparseHandle_t handle, int mb, int nb, int nnzb, const cuComplex* bsrSortedVal,
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
@@ -88,6 +90,7 @@ Status cusparseCgebsr2gebsc_bufferSizeExt(
     const int* bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseCgebsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nb, int nnzb,
     cusparseMatDescr_t descrA, const cuComplex* bsrSortedValA, const int* bsrSortedRowPtrA,
@@ -146,6 +149,7 @@ Status cusparseDcsr2gebsr_bufferSize(
     const double* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
     int rowBlockDim, int colBlockDim, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseDcsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int m, int n, cusparseMatDescr_t descrA,
     const double* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
@@ -176,6 +180,7 @@ Status cusparseDgebsr2gebsc_bufferSize(
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseDgebsr2gebsc_bufferSizeExt(
     cusparseHandle_t handle, int mb, int nb, int nnzb, const double* bsrSortedVal,
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
@@ -194,6 +199,7 @@ Status cusparseDgebsr2gebsc_bufferSizeExt(
     const int* bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseDgebsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nb, int nnzb,
     cusparseMatDescr_t descrA, const double* bsrSortedValA, const int* bsrSortedRowPtrA,
@@ -240,6 +246,7 @@ Status cusparseScsr2gebsr_bufferSize(
     const float* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
     int rowBlockDim, int colBlockDim, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseScsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int m, int n, cusparseMatDescr_t descrA,
     const float* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
@@ -270,6 +277,7 @@ Status cusparseSgebsr2gebsc_bufferSize(
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseSgebsr2gebsc_bufferSizeExt(
     cusparseHandle_t handle, int mb, int nb, int nnzb, const float* bsrSortedVal,
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
@@ -288,6 +296,7 @@ Status cusparseSgebsr2gebsc_bufferSizeExt(
     const int* bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseSgebsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nb, int nnzb,
     cusparseMatDescr_t descrA, const float* bsrSortedValA, const int* bsrSortedRowPtrA,
@@ -349,6 +358,7 @@ Status cusparseXcsrsort_bufferSizeExt(
     cusparseHandle_t handle, int m, int n, int nnz, const int* csrRowPtrA, const int* csrColIndA,
     std::size_t* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseXgebsr2csr(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nb, cusparseMatDescr_t descrA,
     const int* bsrSortedRowPtrA, const int* bsrSortedColIndA, int rowBlockDim, int colBlockDim,
@@ -394,6 +404,7 @@ Status cusparseZcsr2gebsr_bufferSize(
     const cuDoubleComplex* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
     int rowBlockDim, int colBlockDim, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseZcsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int m, int n, cusparseMatDescr_t descrA,
     const cuDoubleComplex* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
@@ -425,6 +436,7 @@ Status cusparseZgebsr2gebsc_bufferSize(
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 Status cusparseZgebsr2gebsc_bufferSizeExt(
     cusparseHandle_t handle, int mb, int nb, int nnzb, const cuDoubleComplex* bsrSortedVal,
     const int* bsrSortedRowPtr, const int* bsrSortedColInd, int rowBlockDim, int colBlockDim,
@@ -443,6 +455,7 @@ Status cusparseZgebsr2gebsc_bufferSizeExt(
     const int* bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseZgebsr2gebsr_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nb, int nnzb,
     cusparseMatDescr_t descrA, const cuDoubleComplex* bsrSortedValA, const int* bsrSortedRowPtrA,

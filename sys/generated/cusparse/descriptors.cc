@@ -99,8 +99,7 @@ Status cusparseConstDnMatGet(
 
 Status cusparseConstDnMatGetValues(cusparseConstDnMatDescr_t dnMatDescr, const void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseConstDnMatGetValues", __func__,
-      "dnMatDescr:ptr values:ptr"};
+      &kCusparse, "cusparseConstDnMatGetValues", __func__, "dnMatDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseConstDnMatGetValues, dnMatDescr, values);
 }
 
@@ -115,15 +114,13 @@ Status cusparseConstDnVecGet(
 
 Status cusparseConstDnVecGetValues(cusparseConstDnVecDescr_t dnVecDescr, const void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseConstDnVecGetValues", __func__,
-      "dnVecDescr:ptr values:ptr"};
+      &kCusparse, "cusparseConstDnVecGetValues", __func__, "dnVecDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseConstDnVecGetValues, dnVecDescr, values);
 }
 
 Status cusparseConstSpMatGetValues(cusparseConstSpMatDescr_t spMatDescr, const void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseConstSpMatGetValues", __func__,
-      "spMatDescr:ptr values:ptr"};
+      &kCusparse, "cusparseConstSpMatGetValues", __func__, "spMatDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseConstSpMatGetValues, spMatDescr, values);
 }
 
@@ -142,8 +139,7 @@ Status cusparseConstSpVecGet(
 
 Status cusparseConstSpVecGetValues(cusparseConstSpVecDescr_t spVecDescr, const void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseConstSpVecGetValues", __func__,
-      "spVecDescr:ptr values:ptr"};
+      &kCusparse, "cusparseConstSpVecGetValues", __func__, "spVecDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseConstSpVecGetValues, spVecDescr, values);
 }
 
@@ -482,29 +478,25 @@ Status cusparseCsrSetStridedBatch(
 
 Status cusparseDestroyDnMat(cusparseConstDnMatDescr_t dnMatDescr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyDnMat", __func__,
-      "dnMatDescr:ptr"};
+      &kCusparse, "cusparseDestroyDnMat", __func__, "dnMatDescr:ptr"};
   return internal::call(table_entry, &cusparseDestroyDnMat, dnMatDescr);
 }
 
 Status cusparseDestroyDnVec(cusparseConstDnVecDescr_t dnVecDescr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroyDnVec", __func__,
-      "dnVecDescr:ptr"};
+      &kCusparse, "cusparseDestroyDnVec", __func__, "dnVecDescr:ptr"};
   return internal::call(table_entry, &cusparseDestroyDnVec, dnVecDescr);
 }
 
 Status cusparseDestroySpMat(cusparseConstSpMatDescr_t spMatDescr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroySpMat", __func__,
-      "spMatDescr:ptr"};
+      &kCusparse, "cusparseDestroySpMat", __func__, "spMatDescr:ptr"};
   return internal::call(table_entry, &cusparseDestroySpMat, spMatDescr);
 }
 
 Status cusparseDestroySpVec(cusparseConstSpVecDescr_t spVecDescr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDestroySpVec", __func__,
-      "spVecDescr:ptr"};
+      &kCusparse, "cusparseDestroySpVec", __func__, "spVecDescr:ptr"};
   return internal::call(table_entry, &cusparseDestroySpVec, spVecDescr);
 }
 
@@ -529,8 +521,7 @@ Status cusparseDnMatGetStridedBatch(
 
 Status cusparseDnMatGetValues(cusparseDnMatDescr_t dnMatDescr, void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDnMatGetValues", __func__,
-      "dnMatDescr:ptr values:ptr"};
+      &kCusparse, "cusparseDnMatGetValues", __func__, "dnMatDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseDnMatGetValues, dnMatDescr, values);
 }
 
@@ -545,30 +536,26 @@ Status cusparseDnMatSetStridedBatch(
 
 Status cusparseDnMatSetValues(cusparseDnMatDescr_t dnMatDescr, void* values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDnMatSetValues", __func__,
-      "dnMatDescr:ptr values:ptr"};
+      &kCusparse, "cusparseDnMatSetValues", __func__, "dnMatDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseDnMatSetValues, dnMatDescr, values);
 }
 
 Status cusparseDnVecGet(
     cusparseDnVecDescr_t dnVecDescr, std::int64_t* size, void** values, cudaDataType* valueType) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDnVecGet", __func__,
-      "dnVecDescr:ptr size:ptr values:ptr valueType:ptr"};
+      &kCusparse, "cusparseDnVecGet", __func__, "dnVecDescr:ptr size:ptr values:ptr valueType:ptr"};
   return internal::call(table_entry, &cusparseDnVecGet, dnVecDescr, size, values, valueType);
 }
 
 Status cusparseDnVecGetValues(cusparseDnVecDescr_t dnVecDescr, void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDnVecGetValues", __func__,
-      "dnVecDescr:ptr values:ptr"};
+      &kCusparse, "cusparseDnVecGetValues", __func__, "dnVecDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseDnVecGetValues, dnVecDescr, values);
 }
 
 Status cusparseDnVecSetValues(cusparseDnVecDescr_t dnVecDescr, void* values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseDnVecSetValues", __func__,
-      "dnVecDescr:ptr values:ptr"};
+      &kCusparse, "cusparseDnVecSetValues", __func__, "dnVecDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseDnVecSetValues, dnVecDescr, values);
 }
 
@@ -584,16 +571,14 @@ Status cusparseSpMatGetAttribute(
 
 Status cusparseSpMatGetFormat(cusparseConstSpMatDescr_t spMatDescr, cusparseFormat_t* format) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMatGetFormat", __func__,
-      "spMatDescr:ptr format:ptr"};
+      &kCusparse, "cusparseSpMatGetFormat", __func__, "spMatDescr:ptr format:ptr"};
   return internal::call(table_entry, &cusparseSpMatGetFormat, spMatDescr, format);
 }
 
 Status cusparseSpMatGetIndexBase(
     cusparseConstSpMatDescr_t spMatDescr, cusparseIndexBase_t* idxBase) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMatGetIndexBase", __func__,
-      "spMatDescr:ptr idxBase:ptr"};
+      &kCusparse, "cusparseSpMatGetIndexBase", __func__, "spMatDescr:ptr idxBase:ptr"};
   return internal::call(table_entry, &cusparseSpMatGetIndexBase, spMatDescr, idxBase);
 }
 
@@ -601,22 +586,19 @@ Status cusparseSpMatGetSize(
     cusparseConstSpMatDescr_t spMatDescr, std::int64_t* rows, std::int64_t* cols,
     std::int64_t* nnz) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMatGetSize", __func__,
-      "spMatDescr:ptr rows:ptr cols:ptr nnz:ptr"};
+      &kCusparse, "cusparseSpMatGetSize", __func__, "spMatDescr:ptr rows:ptr cols:ptr nnz:ptr"};
   return internal::call(table_entry, &cusparseSpMatGetSize, spMatDescr, rows, cols, nnz);
 }
 
 Status cusparseSpMatGetStridedBatch(cusparseConstSpMatDescr_t spMatDescr, int* batchCount) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMatGetStridedBatch", __func__,
-      "spMatDescr:ptr batchCount:ptr"};
+      &kCusparse, "cusparseSpMatGetStridedBatch", __func__, "spMatDescr:ptr batchCount:ptr"};
   return internal::call(table_entry, &cusparseSpMatGetStridedBatch, spMatDescr, batchCount);
 }
 
 Status cusparseSpMatGetValues(cusparseSpMatDescr_t spMatDescr, void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMatGetValues", __func__,
-      "spMatDescr:ptr values:ptr"};
+      &kCusparse, "cusparseSpMatGetValues", __func__, "spMatDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseSpMatGetValues, spMatDescr, values);
 }
 
@@ -632,8 +614,7 @@ Status cusparseSpMatSetAttribute(
 
 Status cusparseSpMatSetValues(cusparseSpMatDescr_t spMatDescr, void* values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMatSetValues", __func__,
-      "spMatDescr:ptr values:ptr"};
+      &kCusparse, "cusparseSpMatSetValues", __func__, "spMatDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseSpMatSetValues, spMatDescr, values);
 }
 
@@ -653,22 +634,19 @@ Status cusparseSpVecGet(
 Status cusparseSpVecGetIndexBase(
     cusparseConstSpVecDescr_t spVecDescr, cusparseIndexBase_t* idxBase) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpVecGetIndexBase", __func__,
-      "spVecDescr:ptr idxBase:ptr"};
+      &kCusparse, "cusparseSpVecGetIndexBase", __func__, "spVecDescr:ptr idxBase:ptr"};
   return internal::call(table_entry, &cusparseSpVecGetIndexBase, spVecDescr, idxBase);
 }
 
 Status cusparseSpVecGetValues(cusparseSpVecDescr_t spVecDescr, void** values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpVecGetValues", __func__,
-      "spVecDescr:ptr values:ptr"};
+      &kCusparse, "cusparseSpVecGetValues", __func__, "spVecDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseSpVecGetValues, spVecDescr, values);
 }
 
 Status cusparseSpVecSetValues(cusparseSpVecDescr_t spVecDescr, void* values) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpVecSetValues", __func__,
-      "spVecDescr:ptr values:ptr"};
+      &kCusparse, "cusparseSpVecSetValues", __func__, "spVecDescr:ptr values:ptr"};
   return internal::call(table_entry, &cusparseSpVecSetValues, spVecDescr, values);
 }
 

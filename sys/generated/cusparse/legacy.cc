@@ -77,7 +77,8 @@ Status cusparseCbsrsm2_bufferSizeExt(
       &kCusparse, "cusparseCbsrsm2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t transB:cusparseOperation_t "
       "mb:i32 n:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr "
-      "blockSize:i32 info:ptr pBufferSize:ptr"};
+      "blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCbsrsm2_bufferSizeExt, handle, dirA, transA, transB, mb, n, nnzb,
       descrA, bsrSortedVal, bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -138,7 +139,8 @@ Status cusparseCbsrsv2_bufferSizeExt(
       &kCusparse, "cusparseCbsrsv2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t mb:i32 nnzb:i32 descrA:ptr "
       "bsrSortedValA:ptr bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr blockSize:i32 info:ptr "
-      "pBufferSize:ptr"};
+      "pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCbsrsv2_bufferSizeExt, handle, dirA, transA, mb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, blockSize, info, pBufferSize);
@@ -322,7 +324,8 @@ Status cusparseDbsrsm2_bufferSizeExt(
       &kCusparse, "cusparseDbsrsm2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t transB:cusparseOperation_t "
       "mb:i32 n:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr "
-      "blockSize:i32 info:ptr pBufferSize:ptr"};
+      "blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDbsrsm2_bufferSizeExt, handle, dirA, transA, transB, mb, n, nnzb,
       descrA, bsrSortedVal, bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -383,7 +386,8 @@ Status cusparseDbsrsv2_bufferSizeExt(
       &kCusparse, "cusparseDbsrsv2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t mb:i32 nnzb:i32 descrA:ptr "
       "bsrSortedValA:ptr bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr blockSize:i32 info:ptr "
-      "pBufferSize:ptr"};
+      "pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDbsrsv2_bufferSizeExt, handle, dirA, transA, mb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, blockSize, info, pBufferSize);
@@ -565,7 +569,8 @@ Status cusparseSbsrsm2_bufferSizeExt(
       &kCusparse, "cusparseSbsrsm2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t transB:cusparseOperation_t "
       "mb:i32 n:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr "
-      "blockSize:i32 info:ptr pBufferSize:ptr"};
+      "blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseSbsrsm2_bufferSizeExt, handle, dirA, transA, transB, mb, n, nnzb,
       descrA, bsrSortedVal, bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -626,7 +631,8 @@ Status cusparseSbsrsv2_bufferSizeExt(
       &kCusparse, "cusparseSbsrsv2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t mb:i32 nnzb:i32 descrA:ptr "
       "bsrSortedValA:ptr bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr blockSize:i32 info:ptr "
-      "pBufferSize:ptr"};
+      "pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseSbsrsv2_bufferSizeExt, handle, dirA, transA, mb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, blockSize, info, pBufferSize);
@@ -740,15 +746,13 @@ Status cusparseSgemvi_bufferSize(
 
 Status cusparseXbsrsm2_zeroPivot(cusparseHandle_t handle, bsrsm2Info_t info, int* position) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseXbsrsm2_zeroPivot", __func__,
-      "handle:ptr info:ptr position:ptr"};
+      &kCusparse, "cusparseXbsrsm2_zeroPivot", __func__, "handle:ptr info:ptr position:ptr"};
   return internal::call(table_entry, &cusparseXbsrsm2_zeroPivot, handle, info, position);
 }
 
 Status cusparseXbsrsv2_zeroPivot(cusparseHandle_t handle, bsrsv2Info_t info, int* position) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseXbsrsv2_zeroPivot", __func__,
-      "handle:ptr info:ptr position:ptr"};
+      &kCusparse, "cusparseXbsrsv2_zeroPivot", __func__, "handle:ptr info:ptr position:ptr"};
   return internal::call(table_entry, &cusparseXbsrsv2_zeroPivot, handle, info, position);
 }
 
@@ -838,7 +842,8 @@ Status cusparseZbsrsm2_bufferSizeExt(
       &kCusparse, "cusparseZbsrsm2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t transB:cusparseOperation_t "
       "mb:i32 n:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr bsrSortedRowPtr:ptr bsrSortedColInd:ptr "
-      "blockSize:i32 info:ptr pBufferSize:ptr"};
+      "blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZbsrsm2_bufferSizeExt, handle, dirA, transA, transB, mb, n, nnzb,
       descrA, bsrSortedVal, bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -899,7 +904,8 @@ Status cusparseZbsrsv2_bufferSizeExt(
       &kCusparse, "cusparseZbsrsv2_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t transA:cusparseOperation_t mb:i32 nnzb:i32 descrA:ptr "
       "bsrSortedValA:ptr bsrSortedRowPtrA:ptr bsrSortedColIndA:ptr blockSize:i32 info:ptr "
-      "pBufferSize:ptr"};
+      "pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZbsrsv2_bufferSizeExt, handle, dirA, transA, mb, nnzb, descrA,
       bsrSortedValA, bsrSortedRowPtrA, bsrSortedColIndA, blockSize, info, pBufferSize);

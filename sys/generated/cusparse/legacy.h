@@ -40,6 +40,7 @@ Status cusparseCbsrmv(
     cuComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseCbsrsm2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA,
     cusparseOperation_t transB, int mb, int n, int nnzb, cusparseMatDescr_t descrA,
@@ -64,6 +65,7 @@ Status cusparseCbsrmv(
     cusparseMatDescr_t descrA, cuComplex* bsrSortedValA, const int* bsrSortedRowPtrA,
     const int* bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseCbsrsv2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
     cusparseMatDescr_t descrA, cuComplex* bsrSortedValA, const int* bsrSortedRowPtrA,
@@ -145,6 +147,7 @@ Status cusparseDbsrmv(
     double* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseDbsrsm2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA,
     cusparseOperation_t transB, int mb, int n, int nnzb, cusparseMatDescr_t descrA,
@@ -169,6 +172,7 @@ Status cusparseDbsrmv(
     cusparseMatDescr_t descrA, double* bsrSortedValA, const int* bsrSortedRowPtrA,
     const int* bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseDbsrsv2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
     cusparseMatDescr_t descrA, double* bsrSortedValA, const int* bsrSortedRowPtrA,
@@ -248,6 +252,7 @@ Status cusparseSbsrmv(
     float* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseSbsrsm2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA,
     cusparseOperation_t transB, int mb, int n, int nnzb, cusparseMatDescr_t descrA,
@@ -272,6 +277,7 @@ Status cusparseSbsrmv(
     cusparseMatDescr_t descrA, float* bsrSortedValA, const int* bsrSortedRowPtrA,
     const int* bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseSbsrsv2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
     cusparseMatDescr_t descrA, float* bsrSortedValA, const int* bsrSortedRowPtrA,
@@ -363,6 +369,7 @@ Status cusparseZbsrmv(
     cuDoubleComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd,
     int blockSize, bsrsm2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseZbsrsm2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA,
     cusparseOperation_t transB, int mb, int n, int nnzb, cusparseMatDescr_t descrA,
@@ -387,6 +394,7 @@ Status cusparseZbsrmv(
     cusparseMatDescr_t descrA, cuDoubleComplex* bsrSortedValA, const int* bsrSortedRowPtrA,
     const int* bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseZbsrsv2_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
     cusparseMatDescr_t descrA, cuDoubleComplex* bsrSortedValA, const int* bsrSortedRowPtrA,

@@ -120,21 +120,18 @@ constinit const Library kCusparse = {
 #if BELAY_TOOLKIT_VERSION < 13000
     .soname = "libcusparse.so.12",
     .other_sonames = "",
-    .companion_soname = "",
     .built_against = {12, 5, 0},
     .lowest_minor = 0,
     .highest_minor = 5,
 #elif BELAY_TOOLKIT_VERSION <= 13000
     .soname = "libcusparse.so.12",
     .other_sonames = "",
-    .companion_soname = "",
     .built_against = {12, 6, 0},
     .lowest_minor = 6,
     .highest_minor = 999,
 #else
     .soname = "libcusparse.so.12",
     .other_sonames = "",
-    .companion_soname = "",
     .built_against = {12, 7, 0},
     .lowest_minor = 6,
     .highest_minor = 999,

@@ -11,8 +11,7 @@ Status cusparseAxpby(
     cusparseHandle_t handle, const void* alpha, cusparseConstSpVecDescr_t vecX, const void* beta,
     cusparseDnVecDescr_t vecY) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseAxpby", __func__,
-      "handle:ptr alpha:ptr vecX:ptr beta:ptr vecY:ptr"};
+      &kCusparse, "cusparseAxpby", __func__, "handle:ptr alpha:ptr vecX:ptr beta:ptr vecY:ptr"};
   return internal::call(table_entry, &cusparseAxpby, handle, alpha, vecX, beta, vecY);
 }
 
@@ -49,8 +48,7 @@ Status cusparseDenseToSparse_convert(
 Status cusparseGather(
     cusparseHandle_t handle, cusparseConstDnVecDescr_t vecY, cusparseSpVecDescr_t vecX) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseGather", __func__,
-      "handle:ptr vecY:ptr vecX:ptr"};
+      &kCusparse, "cusparseGather", __func__, "handle:ptr vecY:ptr vecX:ptr"};
   return internal::call(table_entry, &cusparseGather, handle, vecY, vecX);
 }
 
@@ -58,8 +56,7 @@ Status cusparseRot(
     cusparseHandle_t handle, const void* c_coeff, const void* s_coeff, cusparseSpVecDescr_t vecX,
     cusparseDnVecDescr_t vecY) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseRot", __func__,
-      "handle:ptr c_coeff:ptr s_coeff:ptr vecX:ptr vecY:ptr"};
+      &kCusparse, "cusparseRot", __func__, "handle:ptr c_coeff:ptr s_coeff:ptr vecX:ptr vecY:ptr"};
   return internal::call(table_entry, &cusparseRot, handle, c_coeff, s_coeff, vecX, vecY);
 }
 
@@ -108,8 +105,7 @@ Status cusparseSDDMM_preprocess(
 Status cusparseScatter(
     cusparseHandle_t handle, cusparseConstSpVecDescr_t vecX, cusparseDnVecDescr_t vecY) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseScatter", __func__,
-      "handle:ptr vecX:ptr vecY:ptr"};
+      &kCusparse, "cusparseScatter", __func__, "handle:ptr vecX:ptr vecY:ptr"};
   return internal::call(table_entry, &cusparseScatter, handle, vecX, vecY);
 }
 
@@ -144,15 +140,13 @@ Status cusparseSpGEMM_copy(
 
 Status cusparseSpGEMM_createDescr(cusparseSpGEMMDescr_t* descr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpGEMM_createDescr", __func__,
-      "descr:ptr"};
+      &kCusparse, "cusparseSpGEMM_createDescr", __func__, "descr:ptr"};
   return internal::call(table_entry, &cusparseSpGEMM_createDescr, descr);
 }
 
 Status cusparseSpGEMM_destroyDescr(cusparseSpGEMMDescr_t descr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpGEMM_destroyDescr", __func__,
-      "descr:ptr"};
+      &kCusparse, "cusparseSpGEMM_destroyDescr", __func__, "descr:ptr"};
   return internal::call(table_entry, &cusparseSpGEMM_destroyDescr, descr);
 }
 
@@ -174,8 +168,7 @@ Status cusparseSpGEMM_estimateMemory(
 
 Status cusparseSpGEMM_getNumProducts(cusparseSpGEMMDescr_t spgemmDescr, std::int64_t* num_prods) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpGEMM_getNumProducts", __func__,
-      "spgemmDescr:ptr num_prods:ptr"};
+      &kCusparse, "cusparseSpGEMM_getNumProducts", __func__, "spgemmDescr:ptr num_prods:ptr"};
   return internal::call(table_entry, &cusparseSpGEMM_getNumProducts, spgemmDescr, num_prods);
 }
 
@@ -268,8 +261,7 @@ Status cusparseSpMM(
 
 Status cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void* externalBuffer) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMMOp", __func__,
-      "plan:ptr externalBuffer:ptr"};
+      &kCusparse, "cusparseSpMMOp", __func__, "plan:ptr externalBuffer:ptr"};
   return internal::call(table_entry, &cusparseSpMMOp, plan, externalBuffer);
 }
 
@@ -295,8 +287,7 @@ Status cusparseSpMMOp_createPlan(
 
 Status cusparseSpMMOp_destroyPlan(cusparseSpMMOpPlan_t plan) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpMMOp_destroyPlan", __func__,
-      "plan:ptr"};
+      &kCusparse, "cusparseSpMMOp_destroyPlan", __func__, "plan:ptr"};
   return internal::call(table_entry, &cusparseSpMMOp_destroyPlan, plan);
 }
 
@@ -400,15 +391,13 @@ Status cusparseSpSM_bufferSize(
 
 Status cusparseSpSM_createDescr(cusparseSpSMDescr_t* descr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpSM_createDescr", __func__,
-      "descr:ptr"};
+      &kCusparse, "cusparseSpSM_createDescr", __func__, "descr:ptr"};
   return internal::call(table_entry, &cusparseSpSM_createDescr, descr);
 }
 
 Status cusparseSpSM_destroyDescr(cusparseSpSMDescr_t descr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpSM_destroyDescr", __func__,
-      "descr:ptr"};
+      &kCusparse, "cusparseSpSM_destroyDescr", __func__, "descr:ptr"};
   return internal::call(table_entry, &cusparseSpSM_destroyDescr, descr);
 }
 
@@ -465,15 +454,13 @@ Status cusparseSpSV_bufferSize(
 
 Status cusparseSpSV_createDescr(cusparseSpSVDescr_t* descr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpSV_createDescr", __func__,
-      "descr:ptr"};
+      &kCusparse, "cusparseSpSV_createDescr", __func__, "descr:ptr"};
   return internal::call(table_entry, &cusparseSpSV_createDescr, descr);
 }
 
 Status cusparseSpSV_destroyDescr(cusparseSpSVDescr_t descr) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseSpSV_destroyDescr", __func__,
-      "descr:ptr"};
+      &kCusparse, "cusparseSpSV_destroyDescr", __func__, "descr:ptr"};
   return internal::call(table_entry, &cusparseSpSV_destroyDescr, descr);
 }
 

@@ -55,7 +55,8 @@ Status cusparseCbsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseCbsric02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCbsric02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -109,7 +110,8 @@ Status cusparseCbsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseCbsrilu02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCbsrilu02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -171,7 +173,8 @@ Status cusparseCcsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseCcsric02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCcsric02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);
@@ -223,7 +226,8 @@ Status cusparseCcsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseCcsrilu02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseCcsrilu02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);
@@ -287,7 +291,8 @@ Status cusparseDbsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseDbsric02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDbsric02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -341,7 +346,8 @@ Status cusparseDbsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseDbsrilu02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDbsrilu02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -403,7 +409,8 @@ Status cusparseDcsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseDcsric02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDcsric02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);
@@ -455,7 +462,8 @@ Status cusparseDcsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseDcsrilu02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseDcsrilu02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);
@@ -519,7 +527,8 @@ Status cusparseSbsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseSbsric02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseSbsric02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -573,7 +582,8 @@ Status cusparseSbsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseSbsrilu02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseSbsrilu02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -634,7 +644,8 @@ Status cusparseScsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseScsric02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseScsric02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);
@@ -686,7 +697,8 @@ Status cusparseScsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseScsrilu02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseScsrilu02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);
@@ -703,29 +715,25 @@ Status cusparseScsrilu02_numericBoost(
 
 Status cusparseXbsric02_zeroPivot(cusparseHandle_t handle, bsric02Info_t info, int* position) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseXbsric02_zeroPivot", __func__,
-      "handle:ptr info:ptr position:ptr"};
+      &kCusparse, "cusparseXbsric02_zeroPivot", __func__, "handle:ptr info:ptr position:ptr"};
   return internal::call(table_entry, &cusparseXbsric02_zeroPivot, handle, info, position);
 }
 
 Status cusparseXbsrilu02_zeroPivot(cusparseHandle_t handle, bsrilu02Info_t info, int* position) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseXbsrilu02_zeroPivot", __func__,
-      "handle:ptr info:ptr position:ptr"};
+      &kCusparse, "cusparseXbsrilu02_zeroPivot", __func__, "handle:ptr info:ptr position:ptr"};
   return internal::call(table_entry, &cusparseXbsrilu02_zeroPivot, handle, info, position);
 }
 
 Status cusparseXcsric02_zeroPivot(cusparseHandle_t handle, csric02Info_t info, int* position) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseXcsric02_zeroPivot", __func__,
-      "handle:ptr info:ptr position:ptr"};
+      &kCusparse, "cusparseXcsric02_zeroPivot", __func__, "handle:ptr info:ptr position:ptr"};
   return internal::call(table_entry, &cusparseXcsric02_zeroPivot, handle, info, position);
 }
 
 Status cusparseXcsrilu02_zeroPivot(cusparseHandle_t handle, csrilu02Info_t info, int* position) {
   static constinit internal::Entry table_entry{
-      &kCusparse, "cusparseXcsrilu02_zeroPivot", __func__,
-      "handle:ptr info:ptr position:ptr"};
+      &kCusparse, "cusparseXcsrilu02_zeroPivot", __func__, "handle:ptr info:ptr position:ptr"};
   return internal::call(table_entry, &cusparseXcsrilu02_zeroPivot, handle, info, position);
 }
 
@@ -777,7 +785,8 @@ Status cusparseZbsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseZbsric02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZbsric02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -831,7 +840,8 @@ Status cusparseZbsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseZbsrilu02_bufferSizeExt", __func__,
       "handle:ptr dirA:cusparseDirection_t mb:i32 nnzb:i32 descrA:ptr bsrSortedVal:ptr "
-      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr"};
+      "bsrSortedRowPtr:ptr bsrSortedColInd:ptr blockSize:i32 info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZbsrilu02_bufferSizeExt, handle, dirA, mb, nnzb, descrA, bsrSortedVal,
       bsrSortedRowPtr, bsrSortedColInd, blockSize, info, pBufferSize);
@@ -893,7 +903,8 @@ Status cusparseZcsric02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseZcsric02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZcsric02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);
@@ -945,7 +956,8 @@ Status cusparseZcsrilu02_bufferSizeExt(
   static constinit internal::Entry table_entry{
       &kCusparse, "cusparseZcsrilu02_bufferSizeExt", __func__,
       "handle:ptr m:i32 nnz:i32 descrA:ptr csrSortedVal:ptr csrSortedRowPtr:ptr "
-      "csrSortedColInd:ptr info:ptr pBufferSize:ptr"};
+      "csrSortedColInd:ptr info:ptr pBufferSize:ptr",
+      internal::kNeverExported};
   return internal::call(
       table_entry, &cusparseZcsrilu02_bufferSizeExt, handle, m, nnz, descrA, csrSortedVal,
       csrSortedRowPtr, csrSortedColInd, info, pBufferSize);

@@ -22,6 +22,7 @@ namespace belay::sys {
     cuComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockDim,
     bsric02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseCbsric02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     cuComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
@@ -42,6 +43,7 @@ namespace belay::sys {
     cuComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockDim,
     bsrilu02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseCbsrilu02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     cuComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
@@ -66,6 +68,7 @@ namespace belay::sys {
     const int* csrSortedRowPtrA, const int* csrSortedColIndA, csric02Info_t info,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseCcsric02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA, cuComplex* csrSortedVal,
     const int* csrSortedRowPtr, const int* csrSortedColInd, csric02Info_t info,
@@ -86,6 +89,7 @@ namespace belay::sys {
     const int* csrSortedRowPtrA, const int* csrSortedColIndA, csrilu02Info_t info,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseCcsrilu02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA, cuComplex* csrSortedVal,
     const int* csrSortedRowPtr, const int* csrSortedColInd, csrilu02Info_t info,
@@ -110,6 +114,7 @@ namespace belay::sys {
     double* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockDim,
     bsric02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseDbsric02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     double* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
@@ -130,6 +135,7 @@ namespace belay::sys {
     double* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockDim,
     bsrilu02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseDbsrilu02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     double* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
@@ -153,6 +159,7 @@ namespace belay::sys {
     const int* csrSortedRowPtrA, const int* csrSortedColIndA, csric02Info_t info,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseDcsric02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA, double* csrSortedVal,
     const int* csrSortedRowPtr, const int* csrSortedColInd, csric02Info_t info,
@@ -173,6 +180,7 @@ namespace belay::sys {
     const int* csrSortedRowPtrA, const int* csrSortedColIndA, csrilu02Info_t info,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseDcsrilu02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA, double* csrSortedVal,
     const int* csrSortedRowPtr, const int* csrSortedColInd, csrilu02Info_t info,
@@ -196,6 +204,7 @@ namespace belay::sys {
     float* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockDim,
     bsric02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseSbsric02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     float* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
@@ -216,6 +225,7 @@ namespace belay::sys {
     float* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockDim,
     bsrilu02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseSbsrilu02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     float* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd, int blockSize,
@@ -239,6 +249,7 @@ namespace belay::sys {
     const int* csrSortedRowPtrA, const int* csrSortedColIndA, csric02Info_t info,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseScsric02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA, float* csrSortedVal,
     const int* csrSortedRowPtr, const int* csrSortedColInd, csric02Info_t info,
@@ -259,6 +270,7 @@ namespace belay::sys {
     const int* csrSortedRowPtrA, const int* csrSortedColIndA, csrilu02Info_t info,
     int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseScsrilu02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA, float* csrSortedVal,
     const int* csrSortedRowPtr, const int* csrSortedColInd, csrilu02Info_t info,
@@ -294,6 +306,7 @@ namespace belay::sys {
     cuDoubleComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd,
     int blockDim, bsric02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseZbsric02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     cuDoubleComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd,
@@ -314,6 +327,7 @@ namespace belay::sys {
     cuDoubleComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseZbsrilu02_bufferSizeExt(
     cusparseHandle_t handle, cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
     cuDoubleComplex* bsrSortedVal, const int* bsrSortedRowPtr, const int* bsrSortedColInd,
@@ -338,6 +352,7 @@ namespace belay::sys {
     cuDoubleComplex* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
     csric02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseZcsric02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA,
     cuDoubleComplex* csrSortedVal, const int* csrSortedRowPtr, const int* csrSortedColInd,
@@ -358,6 +373,7 @@ namespace belay::sys {
     cuDoubleComplex* csrSortedValA, const int* csrSortedRowPtrA, const int* csrSortedColIndA,
     csrilu02Info_t info, int* pBufferSizeInBytes);
 
+// The vendor declares this and does not export it, so it fails with kMissingFunction.
 [[deprecated]] Status cusparseZcsrilu02_bufferSizeExt(
     cusparseHandle_t handle, int m, int nnz, cusparseMatDescr_t descrA,
     cuDoubleComplex* csrSortedVal, const int* csrSortedRowPtr, const int* csrSortedColInd,

@@ -13,6 +13,7 @@
 #include "belay/sys/status.h"
 
 // The vendor's own tags, so that handles pass between belay and other CUDA code.
+struct CUstream_st;
 struct __half;
 struct bsric02Info;
 struct bsrilu02Info;

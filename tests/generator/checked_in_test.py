@@ -1,0 +1,71 @@
+"""The checked-in sys layer, against the toolkit that the build uses."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import TREE, compile_errors, snapshot
+
+from generator import output, store, toolkit
+from generator.model import Function, Version
+
+
+@pytest.fixture(scope="module")
+def root():
+    header = Path(os.environ["BELAY_TOOLKIT_HEADER"]).read_text()
+    return Path(json.loads(re.search(r"BELAY_TOOLKIT_ROOT (.*)", header)[1]))
+
+
+@pytest.fixture(scope="module")
+def fresh(root, tmp_path_factory):
+    """What a fresh run writes to --out."""
+    out, before = tmp_path_factory.mktemp("fresh"), snapshot(TREE / "sys")
+    command = [sys.executable, "-m", "generator", "--toolkit", root, "--out", out]
+    printed = subprocess.check_output(command, text=True)
+    assert snapshot(TREE / "sys") == before
+    if "library changed" in printed:
+        pytest.skip("The bindings were not generated from this release of the toolkit.")
+    return out
+
+
+def test_the_checked_in_files_are_those_of_a_fresh_run(fresh):
+    files = {name: text.decode() for name, text in snapshot(fresh).items()}
+    libraries = [path.name for path in (TREE / "sys/generated").iterdir()]
+    assert output.differences(TREE / "sys", libraries, files) == []
+
+
+@pytest.mark.parametrize(
+    ("library", "counts"),
+    [
+        ("cudart", [317, 310, 336]),
+        ("cublas", [529, 539, 539]),
+        ("cublaslt", [45, 50, 52]),
+        ("cusparse", [460, 460, 460]),
+    ],
+)
+def test_every_function_of_every_toolkit_is_bound(library, counts):
+    history = store.load(TREE / "sys" / output.history_file(library))
+    apis = [history[Version.parse(version)] for version in ("12.9", "13.0", "13.2")]
+    assert [sum(not f.define for f in api.of(Function).values()) for api in apis] == counts
+
+
+def test_a_changed_parameter_type_fails_the_abi_check(root, fresh, tmp_path):
+    copy = tmp_path / "sys"
+    for name, text in snapshot(fresh).items():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / name).write_bytes(text.replace(b"cublasOperation_t transb", b"int transb"))
+    found = toolkit.find(root, [])
+    errors = compile_errors(
+        (copy / "generated/cublas/abi_check.cc").read_text(),
+        tmp_path,
+        sys=copy,
+        toolkit_version=found.version.number,
+        include=found.include_path[0],
+    )
+    assert re.search("error: invalid .static_cast", errors)
+    assert "cublasSgemm_v2" in errors
+    assert "cublasSaxpy" not in errors
