@@ -1,5 +1,7 @@
 #include "belay/sys/status.h"
 
+#include <string>
+
 #include "belay/sys/loader.h"
 
 namespace belay::sys {

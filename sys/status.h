@@ -7,7 +7,7 @@
 //   }
 #pragma once
 
-#include <string>
+#include <iosfwd>  // Declares std::string. <string> would take longer than all of a library.
 
 #include "belay/sys/error_code.h"
 
@@ -59,7 +59,8 @@ class [[nodiscard]] Status {
   const char* name() const;
 
   // The function, the status's name and number, and its description. For a call that was not made,
-  // what is absent, where it was looked for and which toolkit has it. Opens no library.
+  // what is absent, where it was looked for and which toolkit has it. Opens no library. The caller
+  // includes <string>.
   std::string message() const;
 
  private:
