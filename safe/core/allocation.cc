@@ -1,10 +1,12 @@
 #include "belay/safe/core/allocation.h"
 
 #include <algorithm>
+#include <deque>
 #include <mutex>
 #include <vector>
 
 #include "belay/safe/core/context_state.h"
+#include "belay/safe/core/vendor_handle.h"
 
 namespace belay::detail {
 namespace {
@@ -18,7 +20,7 @@ class SlotPool {
 
   Slot* take() {
     const std::lock_guard lock(mutex_);
-    if (free_.empty()) return new Slot;
+    if (free_.empty()) return &all_.emplace_back();
     Slot* slot = free_.back();
     free_.pop_back();
     return slot;
@@ -38,6 +40,7 @@ class SlotPool {
 
  private:
   std::mutex mutex_;
+  std::deque<Slot> all_;
   std::vector<Slot*> free_;
 };
 
@@ -47,7 +50,10 @@ Result<Lane*> lane_after_all_uses(const Allocation& allocation) {
   const std::vector<Use>& uses = allocation.history.uses();
   for (const Use& last : uses) {
     const auto followed = [&](const Use& use) { return last.lane->follows(*use.lane, use.tick); };
-    if (!last.lane->capturing && std::ranges::all_of(uses, followed)) return last.lane;
+    if (last.lane->open() && std::ranges::all_of(uses, followed) &&
+        last.lane->refuse_if_foreign_capture()) {
+      return last.lane;
+    }
   }
   Lane& housekeeping = allocation.context->housekeeping();
   for (const Use& use : uses) BELAY_TRY(housekeeping.follow(*use.lane, use.tick));
@@ -55,7 +61,7 @@ Result<Lane*> lane_after_all_uses(const Allocation& allocation) {
 }
 
 Result<> free_device(const Allocation& allocation) {
-  if (allocation.bytes == 0 || allocation.context->released()) return {};
+  if (allocation.context->released()) return {};
   Pool& pool = allocation.context->pool;
   const Result<Lane*> lane = lane_after_all_uses(allocation);
   if (lane) return pool.free(allocation.data, allocation.bytes, **lane);
@@ -80,19 +86,18 @@ Allocation::~Allocation() {
   context->clean_up([&]() -> Result<> {
     expire();
     context->allocations.erase(this);
-    if (memory == Memory::kDevice) return free_device(*this);
-    // The host reuses this memory next, so a wait that fails is worth a second try.
+    if (pooled()) return free_device(*this);
+    // Its owner reuses this memory next, so a wait that fails is worth a second try.
     if (const Result<> first = await(everything(true)); !first) {
       context->keep(first.error());
       BELAY_TRY(await(everything(true)));
     }
     return {};
   });
-  if (memory != Memory::kPinned || bytes == 0 || process::forked() || process::exiting()) return;
+  if (memory != Memory::kPinned || bytes == 0 || process::forked()) return;
   // Freeing pinned memory synchronises the device.
   process::outside_captures([owner = context, pinned = data] {
-    const DeviceGuard guard(*owner);
-    if (const Result<> freed = sys::cudaFreeHost(pinned); !freed) owner->keep(freed.error());
+    destroy_in(*owner, [&] { return sys::cudaFreeHost(pinned); });
   });
 }
 

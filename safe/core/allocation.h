@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "belay/safe/core/buffer.h"
 #include "belay/safe/core/history.h"
@@ -24,8 +25,10 @@ struct Slot {
 struct Allocation : std::enable_shared_from_this<Allocation> {
   Allocation(ContextState& context, Memory memory, void* data, Index bytes);
 
-  // Takes the lock itself. Frees device memory in stream order; for host memory, waits.
+  // Takes the lock itself. Frees the pool's memory in stream order; for any other, waits.
   ~Allocation();
+
+  bool pooled() const { return memory == Memory::kDevice && !adopted && bytes > 0; }
 
   // Makes every view of it stale.
   void expire();
@@ -45,6 +48,9 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
   Slot* slot;
   History history;
   int host_holds = 0;
+
+  // For device memory that other code owns: which bytes were adopted, and whether as writable.
+  std::optional<Access> adopted;
 };
 
 // What one operation does to one allocation.

@@ -6,6 +6,8 @@ namespace belay {
 
 using detail::ContextState;
 
+constexpr std::uintptr_t kPerThreadStream = 2;
+
 Result<Context> Context::create(const ContextOptions& options, Here here) {
   auto state = ContextState::create(options);
   if (!state) return state.error().in("Context::create", here);
@@ -30,11 +32,27 @@ Result<Stream> Context::create_stream(Here here) const {
 Result<Stream> detail::Internals::create_stream(ContextState& context) {
   // The new stream can then wait for earlier work without waiting for later work.
   for (Lane& other : context.lanes) {
-    if (!other.capturing) BELAY_TRY(other.mark());
+    if (other.open() && other.refuse_if_foreign_capture()) BELAY_TRY(other.mark());
   }
   BELAY_TRY(Lane * lane, context.borrow_lane());
-  ++context.streams;
-  return Stream(context.shared_from_this(), lane);
+  return stream_on(context, *lane);
+}
+
+Result<Stream> Context::unsafe_adopt_stream(CUstream_st* native, Here here) const {
+  const detail::Call call{"unsafe_adopt_stream", here};
+  if (reinterpret_cast<std::uintptr_t>(native) == kPerThreadStream) {
+    return call.refuse("cudaStreamPerThread names a different stream on each thread");
+  }
+  std::vector<std::shared_ptr<void>> unbound;
+  auto adopted = enter(*this, call, [&](ContextState& context) -> Result<Stream> {
+    BELAY_TRY(detail::Lane * lane, context.adopt_lane(native, unbound));
+    Stream stream = detail::Internals::stream_on(context, *lane);
+    lane->advance();
+    BELAY_TRY(lane->mark());  // This fails for a stream of another device.
+    return stream;
+  });
+  if (!unbound.empty()) detail::destroy_attachments(std::move(unbound));
+  return adopted;
 }
 
 Result<Stream> detail::Internals::stream_for(const Region& view) {

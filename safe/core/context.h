@@ -13,6 +13,7 @@
 #include <source_location>
 #include <string>
 
+#include "belay/safe/core/allocator.h"
 #include "belay/safe/core/layout.h"
 #include "belay/safe/core/result.h"
 #include "belay/safe/core/stream.h"
@@ -29,6 +30,8 @@ struct ContextOptions {
   Index staging_bytes = Index{64} << 20;
   // The most threads, the caller's included, that share one large copy. At least 1.
   int staging_threads = 12;
+  // Takes the place of the context's own pool. The limit and `used` still apply.
+  std::shared_ptr<Allocator> allocator = {};
 };
 
 struct DeviceInfo {
@@ -67,6 +70,10 @@ class Context {
 
   // A stream that no other stream, the legacy default one included, holds up.
   Result<Stream> create_stream(Here here = Here::current()) const;
+
+  // A Stream that enqueues on other code's cudaStream_t, which may be the legacy default one. It
+  // must be on this device, and outlive the Stream. While its owner captures it, calls are refused.
+  Result<Stream> unsafe_adopt_stream(CUstream_st* native, Here here = Here::current()) const;
 
   // Waits for the work enqueued so far on every stream of this context.
   Result<> synchronize(Here here = Here::current()) const;

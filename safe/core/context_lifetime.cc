@@ -49,12 +49,17 @@ DeviceGuard::DeviceGuard(ContextState& context) : context_(context) {
 void DeviceGuard::restore() {
   if (const Result<> restored = sys::cudaSetDevice(previous_); !restored) {
     context_.keep(restored.error());
+    (void)sys::cudaSetDevice(previous_);  // The caller's next launch depends on it.
   }
 }
 
 const DeviceInfo& device_of(const ContextState* context) {
   static const DeviceInfo kNone;
   return context ? context->device : kNone;
+}
+
+void destroy_attachments(std::vector<std::shared_ptr<void>> attachments) {
+  process::outside_captures([doomed = std::move(attachments)]() mutable { doomed.clear(); });
 }
 
 void close_contexts_at_exit() {
@@ -86,7 +91,7 @@ Result<std::shared_ptr<ContextState>> ContextState::create(const ContextOptions&
   }
 
   // A forked child inherits threads and waiters that do not exist, so it must not destroy these.
-  const std::shared_ptr<ContextState> context(new ContextState, [](ContextState* state) {
+  std::shared_ptr<ContextState> context(new ContextState, [](ContextState* state) {
     if (!process::forked()) delete state;
   });
   context->options = options;
@@ -107,7 +112,7 @@ Result<std::shared_ptr<ContextState>> ContextState::create(const ContextOptions&
 Result<> ContextState::start() {
   BELAY_TRY(pool.set_limit(options.pool_limit));
   BELAY_TRY(borrow_lane());  // The housekeeping lane.
-  return pool.create(device);
+  return pool.create(device, options.allocator);
 }
 
 Error ContextState::examine(const Error& error) {
@@ -152,7 +157,6 @@ void ContextState::clean_up(FunctionRef<Result<>()> body) {
 
 void destroy_in(ContextState& context, FunctionRef<Result<>()> destroy) {
   if (process::forked() || process::exiting()) return;
-  // This may run inside process::outside_captures(), where the context's lock must not be taken.
   const DeviceGuard guard(context);
   if (!guard.status().ok()) context.keep(Error(guard.status()));
   if (const Result<> destroyed = destroy(); !destroyed) context.keep(destroyed.error());
@@ -191,14 +195,12 @@ void ContextState::release() {
   }
   // Other threads may have freed buffers meanwhile, or the first wait may have failed.
   for (const Lane& lane : lanes) {
-    if (lane.capturing || lane.finished(lane.now())) continue;
+    if (!lane.open() || lane.finished(lane.now())) continue;
     clean_up([&] { return sys::cudaStreamSynchronize(lane.native()); });
   }
   for (Allocation* allocation : allocations) {
     allocation->expire();
-    if (allocation->memory == Memory::kDevice && allocation->bytes > 0) {
-      pool.abandon(allocation->data, allocation->bytes);
-    }
+    if (allocation->pooled()) pool.abandon(allocation->data, allocation->bytes);
   }
   released_ = true;
 
@@ -215,9 +217,7 @@ void ContextState::release() {
   const auto cells = std::move(fetch_cells);
   const auto flags = std::move(alarms);
   lock.unlock();
-
-  // Destroying a vendor's handle synchronises the device.
-  process::outside_captures([handles = std::move(handles)]() mutable { handles.clear(); });
+  destroy_attachments(std::move(handles));
 }
 
 }  // namespace belay::detail

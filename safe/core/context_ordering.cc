@@ -4,6 +4,21 @@
 #include "belay/safe/core/context_state.h"
 
 namespace belay::detail {
+namespace {
+
+// Records an operation when it goes out of scope: a body that fails or throws may still have
+// enqueued something.
+struct Recorder {
+  ~Recorder() {
+    const Tick tick = lane.advance();
+    for (const Touch& touch : touches) touch.allocation->history.add({touch.access, &lane, tick});
+  }
+
+  Lane& lane;
+  std::span<const Touch> touches;
+};
+
+}  // namespace
 
 Result<> ContextState::order(Lane& lane, const Touch& touch) {
   for (const Use& use : touch.allocation->history.uses()) {
@@ -26,11 +41,10 @@ Result<> ContextState::submit(Lane& lane, std::span<const Touch> touches,
   if (!alone) {
     for (const Touch& touch : touches) BELAY_TRY(order(lane, touch));
   }
-  Result<> result = body();
-
-  // A body that failed may still have enqueued something.
-  const Tick tick = lane.advance();
-  for (const Touch& touch : touches) touch.allocation->history.add({touch.access, &lane, tick});
+  Result<> result = [&] {
+    const Recorder recorder{lane, touches};
+    return body();
+  }();
   if (!alone && result) result = lane.mark_if_watched();
   return result;
 }
@@ -38,7 +52,7 @@ Result<> ContextState::submit(Lane& lane, std::span<const Touch> touches,
 Result<> ContextState::await(Lane& lane, Tick tick) {
   if (lane.finished(tick)) return {};
   Lane::Mark mark{tick, nullptr};
-  if (tick < lane.now() || lane.marked(tick)) {
+  if (tick < lane.now() || lane.marked(tick) || !lane.refuse_if_foreign_capture()) {
     BELAY_TRY(mark, lane.mark_after(tick));
   }
 
@@ -61,29 +75,51 @@ Result<> ContextState::waited(Lane& lane, Tick tick, sys::Status status) {
 Result<> ContextState::await_all() {
   // NOLINTNEXTLINE(modernize-loop-convert): lanes may be added while the lock is released.
   for (std::size_t i = 0; i < lanes.size() && !released_; ++i) {
-    if (!lanes[i].capturing) BELAY_TRY(await(lanes[i], lanes[i].advance()));
+    Lane& lane = lanes[i];
+    BELAY_TRY(await(lane, lane.open() ? lane.advance() : lane.now()));
   }
   return {};
 }
 
 Result<Lane*> ContextState::borrow_lane() {
   for (Lane& lane : lanes) {
-    if (lane.borrowed || lane.waiters > 0) continue;
+    if (lane.borrowers > 0 || lane.waiters > 0 || lane.adopted()) continue;
     const sys::Status status = sys::cudaStreamQuery(lane.native());
     if (!status.ok() && status.code() == ErrorCode::kNotReady) continue;
     BELAY_TRY(status);
     lane.note_finished(lane.now());
-    lane.borrowed = true;
+    lane.borrowers = 1;
     return &lane;
   }
   sys::cudaStream_t native = nullptr;
   BELAY_TRY(sys::cudaStreamCreateWithFlags(&native, sys::kCudaStreamNonBlocking));
   Lane& lane = lanes.emplace_back(lanes.size(), native);
-  lane.borrowed = true;
+  lane.borrowers = 1;
+  return &lane;
+}
+
+Result<Lane*> ContextState::adopt_lane(sys::cudaStream_t native,
+                                       std::vector<std::shared_ptr<void>>& unbound) {
+  BELAY_TRY(Lane(0, native, /*adopted=*/true).refuse_if_foreign_capture());
+
+  // A lane's vendor handles are bound to its stream, and worth keeping for a few streams.
+  constexpr int kMostRetired = 4;
+  const auto retired = [](const Lane& lane) { return lane.adopted() && lane.borrowers == 0; };
+  auto found = std::ranges::find_if(
+      lanes, [&](const Lane& lane) { return retired(lane) && lane.native() == native; });
+  const bool recycled =
+      found == lanes.end() && std::ranges::count_if(lanes, retired) >= kMostRetired;
+  if (recycled) found = std::ranges::find_if(lanes, retired);
+
+  Lane& lane = found == lanes.end() ? lanes.emplace_back(lanes.size(), native, true) : *found;
+  BELAY_TRY(lane.readopt(native));
+  if (recycled) unbound.swap(lane.attachments);
+  lane.borrowers = 1;
   return &lane;
 }
 
 Result<Capture*> ContextState::capture_for(const Lane& lane) const {
+  BELAY_TRY(lane.refuse_if_foreign_capture());
   for (Capture* capture : captures) {
     const bool this_thread = capture->thread == std::this_thread::get_id();
     const bool this_stream = capture->origin == &lane;
@@ -108,7 +144,6 @@ Result<sys::cudaGraph_t> ContextState::end_capture(Capture& capture) {
   const sys::Status status = sys::cudaStreamEndCapture(capture.lane->native(), &graph);
   // A lane whose capture did not end cleanly is never used again.
   capture.lane->capturing = !status.ok();
-  process::capture_ended();
   BELAY_TRY(status);
   return graph;
 }

@@ -101,6 +101,10 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   // An idle lane, marked as borrowed.
   Result<Lane*> borrow_lane();
+
+  // A borrowed lane for other code's stream. Moves attachments that it no longer needs to
+  // `unbound`.
+  Result<Lane*> adopt_lane(sys::cudaStream_t native, std::vector<std::shared_ptr<void>>& unbound);
   Lane& housekeeping() { return lanes.front(); }
 
   // The capture that a call on `lane` belongs to, or null. Fails if the call would run beside a
@@ -151,6 +155,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 // Empty for a null context.
 const DeviceInfo& device_of(const ContextState* context);
 
+// Destroys vendor handles, which synchronises the device, as soon as no stream is being captured.
+void destroy_attachments(std::vector<std::shared_ptr<void>> attachments);
+
 // Closes every context before the vendor's libraries shut down.
 void close_contexts_at_exit();
 
@@ -158,6 +165,12 @@ struct Internals {
   static const std::shared_ptr<ContextState>& state(const Context& c) { return c.state_; }
   static const std::shared_ptr<ContextState>& state(const Stream& s) { return s.context_; }
   static Result<Stream> create_stream(ContextState& context);
+
+  // Another Stream on a lane whose `borrowers` already counts it. Requires the lock.
+  static Stream stream_on(ContextState& context, Lane& lane) {
+    ++context.streams;
+    return Stream(context.shared_from_this(), &lane);
+  }
 
   // A new stream of the context that a view's memory belongs to. Fails if the view has expired.
   static Result<Stream> stream_for(const Region& view);

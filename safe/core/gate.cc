@@ -122,7 +122,7 @@ Result<> Operation::enqueue(Operands operands, Body body) const {
     Lane& lane = Internals::lane(stream_);
     Touches touches;
     BELAY_TRY(touches.resolve(*this, context, operands));
-    if (!context.captures.empty()) [[unlikely]] {
+    if (!context.captures.empty() || lane.adopted()) [[unlikely]] {
       BELAY_TRY(Capture * capture, context.capture_for(lane));
       if (capture) return record(context, *capture, touches, body);
     }

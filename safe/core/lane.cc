@@ -11,6 +11,29 @@ constexpr int kWatchedOperations = 32;
 
 }  // namespace
 
+Result<> Lane::refuse_if_foreign_capture() const {
+  if (!adopted_) return {};
+  sys::cudaStreamCaptureStatus status{};
+  BELAY_TRY(sys::cudaStreamIsCapturing(native_, &status));
+  if (status == sys::cudaStreamCaptureStatusNone) return {};
+  return Error(ErrorCode::kNotCapturable,
+               "other code is capturing an adopted stream; use Graph::capture");
+}
+
+Result<> Lane::retire() {
+  if (mark()) return {};
+  const sys::Status status = sys::cudaStreamSynchronize(native_);
+  note_finished(now_);
+  return status;
+}
+
+Result<> Lane::readopt(sys::cudaStream_t native) {
+  // Even an equal handle may be a new stream.
+  if (!finished(now_)) BELAY_TRY(sys::cudaStreamWaitEvent(native, marks_.back().event, 0));
+  native_ = native;
+  return {};
+}
+
 void Lane::note_finished(Tick tick) {
   finished_ = std::max(finished_, tick);
   while (!marks_.empty() && finished(marks_.front().tick)) retire_oldest_mark();
@@ -34,6 +57,7 @@ void Lane::depend_on(const Lane& other) {
 
 Result<> Lane::mark() {
   if (marked(now_)) return {};
+  BELAY_TRY(refuse_if_foreign_capture());
   if (marks_.size() == kMostMarks) retire_oldest_mark();
   if (spare_events_.empty()) {
     sys::cudaEvent_t event = nullptr;
@@ -59,7 +83,8 @@ void Lane::retire_oldest_mark() {
 
 Result<> Lane::destroy() {
   note_finished(now_);
-  sys::Status first = sys::cudaStreamDestroy(std::exchange(native_, nullptr));
+  sys::Status first = adopted_ ? sys::Status() : sys::cudaStreamDestroy(native_);
+  native_ = nullptr;
   for (const sys::cudaEvent_t event : std::exchange(spare_events_, {})) {
     const sys::Status status = sys::cudaEventDestroy(event);
     if (first.ok()) first = status;

@@ -22,9 +22,23 @@ using Tick = std::uint64_t;
 
 class Lane {
  public:
-  Lane(std::size_t index, sys::cudaStream_t native) : index_(index), native_(native) {}
+  Lane(std::size_t index, sys::cudaStream_t native, bool adopted = false)
+      : index_(index), native_(native), adopted_(adopted) {}
 
   sys::cudaStream_t native() const { return native_; }
+
+  // Whether other code owns the stream. That code may destroy it once nobody borrows the lane.
+  bool adopted() const { return adopted_; }
+  bool open() const { return !capturing && (!adopted_ || borrowers > 0); }
+
+  // Work enqueued while the owner captures an adopted stream would not run when the clock says.
+  Result<> refuse_if_foreign_capture() const;
+
+  // Leaves the last mark on an adopted stream.
+  Result<> retire();
+
+  // Continues a retired lane on `native`, after its earlier work.
+  Result<> readopt(sys::cudaStream_t native);
 
   // The number of the latest operation.
   Tick now() const { return now_; }
@@ -68,10 +82,10 @@ class Lane {
     return mark();
   }
 
-  // Destroys the stream and its events, and reports the first failure.
+  // Destroys its events and any stream of its own, and reports the first failure.
   Result<> destroy();
 
-  bool borrowed = false;
+  int borrowers = 0;
   bool capturing = false;
   int waiters = 0;  // Threads blocked on the stream or its marks, outside the lock.
   std::vector<std::shared_ptr<void>> attachments;
@@ -82,6 +96,7 @@ class Lane {
 
   std::size_t index_;
   sys::cudaStream_t native_;
+  bool adopted_;
   Tick now_ = 0;
   Tick finished_ = 0;
   std::vector<Tick> followed_;  // By the other lane's index.

@@ -8,8 +8,11 @@
 
 namespace belay::detail {
 
-Result<> Pool::create(const DeviceInfo& device) {
-  capacity_ = device.memory_bytes;
+Result<> Pool::create(const DeviceInfo& device, std::shared_ptr<Allocator> allocator) {
+  allocator_ = std::move(allocator);
+  capacity_ = allocator_ ? kNoLimit : device.memory_bytes;
+  if (allocator_) return {};
+
   sys::cudaMemPoolProps properties{};
   properties.allocType = sys::cudaMemAllocationTypePinned;
   properties.location.type = sys::cudaMemLocationTypeDevice;
@@ -37,40 +40,60 @@ Result<void*> Pool::allocate(Index bytes, Lane& lane) {
                        most == capacity_ ? "the device has " : "the pool's limit is ", most}));
   }
   void* data = nullptr;
-  BELAY_TRY(sys::cudaMallocFromPoolAsync(&data, bytes, native_, lane.native()));
+  if (allocator_) {
+    BELAY_TRY(data, allocator_->allocate(bytes, lane.native()));
+    if (!data) return Error(ErrorCode::kOutOfMemory, "the allocator returned null");
+    if (reinterpret_cast<std::uintptr_t>(data) % Allocator::kAlignment != 0) {
+      BELAY_TRY(release(data, bytes, lane));
+      return Error(ErrorCode::kInvalidArgument,
+                   "the allocator's memory is not aligned to 256 bytes");
+    }
+  } else {
+    BELAY_TRY(sys::cudaMallocFromPoolAsync(&data, bytes, native_, lane.native()));
+  }
   accounts_.used += bytes;
   accounts_.peak = std::max(accounts_.peak, accounts_.used);
   return data;
 }
 
+Result<> Pool::release(void* data, Index bytes, Lane& lane) {
+  lane.advance();
+  Result<> freed = allocator_ ? allocator_->deallocate(data, bytes, lane.native())
+                              : sys::cudaFreeAsync(data, lane.native());
+  if (!freed) abandoned_.emplace_back(data, bytes);
+  return freed;
+}
+
 Result<> Pool::free(void* data, Index bytes, Lane& lane) {
   accounts_.used -= bytes;
-  const sys::Status status = sys::cudaFreeAsync(data, lane.native());
-  lane.advance();
-  if (!status.ok()) abandoned_.push_back(data);
-  return status;
+  return release(data, bytes, lane);
 }
 
 void Pool::abandon(void* data, Index bytes) {
   accounts_.used -= bytes;
-  abandoned_.push_back(data);
+  abandoned_.emplace_back(data, bytes);
 }
 
 Result<PoolStatistics> Pool::statistics() const {
-  std::uint64_t reserved = 0;
-  BELAY_TRY(
-      sys::cudaMemPoolGetAttribute(native_, sys::cudaMemPoolAttrReservedMemCurrent, &reserved));
+  std::uint64_t reserved = accounts_.used;
+  if (native_)
+    BELAY_TRY(
+        sys::cudaMemPoolGetAttribute(native_, sys::cudaMemPoolAttrReservedMemCurrent, &reserved));
   PoolStatistics statistics = accounts_;
   statistics.reserved = static_cast<Index>(reserved);
   return statistics;
 }
 
-Result<> Pool::trim() { return sys::cudaMemPoolTrimTo(native_, 0); }
+Result<> Pool::trim() { return native_ ? sys::cudaMemPoolTrimTo(native_, 0) : sys::Status(); }
 
 Result<> Pool::destroy(Lane& lane) {
-  sys::Status first;
-  const auto note = [&](sys::Status status) { first = first.ok() ? status : first; };
-  for (void* data : std::exchange(abandoned_, {})) note(sys::cudaFreeAsync(data, lane.native()));
+  Result<> first;
+  const auto note = [&](const Result<>& result) { first = first ? result : first; };
+  // Memory whose release fails comes round once more.
+  for (int round = 0; round < 2; ++round) {
+    for (const auto& [data, bytes] : std::exchange(abandoned_, {}))
+      note(release(data, bytes, lane));
+  }
   note(sys::cudaStreamSynchronize(lane.native()));
   if (native_) note(sys::cudaMemPoolDestroy(std::exchange(native_, nullptr)));
   return first;

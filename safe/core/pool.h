@@ -1,7 +1,9 @@
-// A context's device memory: a CUDA memory pool that keeps what is freed, and its accounts.
-// Everything here requires the context's lock.
+// A context's device memory: the user's allocator or a CUDA memory pool that keeps what is freed,
+// and the accounts of either. Everything here requires the context's lock.
 #pragma once
 
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "belay/safe/core/context.h"
@@ -11,7 +13,7 @@ namespace belay::detail {
 
 class Pool {
  public:
-  Result<> create(const DeviceInfo& device);
+  Result<> create(const DeviceInfo& device, std::shared_ptr<Allocator> allocator);
   Result<> set_limit(Index bytes);
 
   // Both are ordered on `lane`. Requires bytes > 0.
@@ -28,10 +30,13 @@ class Pool {
   Result<> destroy(Lane& lane);
 
  private:
+  Result<> release(void* data, Index bytes, Lane& lane);
+
+  std::shared_ptr<Allocator> allocator_;
   sys::cudaMemPool_t native_ = nullptr;
   Index capacity_ = 0;
   PoolStatistics accounts_;
-  std::vector<void*> abandoned_;
+  std::vector<std::pair<void*, Index>> abandoned_;
 };
 
 }  // namespace belay::detail

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <condition_variable>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
@@ -12,7 +13,9 @@ namespace {
 
 struct Captures {
   std::mutex mutex;
+  std::condition_variable quiet;
   int active = 0;
+  int actions_running = 0;
   std::vector<std::function<void()>> deferred;
 };
 
@@ -35,25 +38,29 @@ void watch(void (*on_exit)()) {
   std::atexit(on_exit);
 }
 
-void capture_began() {
-  const std::lock_guard lock(captures().mutex);
+Capturing::Capturing() {
+  std::unique_lock lock(captures().mutex);
+  captures().quiet.wait(lock, [] { return captures().actions_running == 0; });
   ++captures().active;
 }
 
-void capture_ended() {
-  std::vector<std::function<void()>> due;  // What they hold is released outside the lock.
-  const std::lock_guard lock(captures().mutex);
-  if (--captures().active == 0) due.swap(captures().deferred);
-  for (const auto& action : due) action();
+Capturing::~Capturing() {
+  if (forked()) return;
+  std::unique_lock lock(captures().mutex);
+  if (--captures().active > 0) return;
+  auto due = std::exchange(captures().deferred, {});
+  lock.unlock();
+  for (auto& action : due) outside_captures(std::move(action));
 }
 
 void outside_captures(std::function<void()> action) {
-  const std::lock_guard lock(captures().mutex);
-  if (captures().active > 0) {
-    captures().deferred.push_back(std::move(action));
-  } else {
-    action();
-  }
+  std::unique_lock lock(captures().mutex);
+  if (captures().active > 0) return captures().deferred.push_back(std::move(action));
+  ++captures().actions_running;
+  lock.unlock();
+  action();
+  lock.lock();
+  if (--captures().actions_running == 0) captures().quiet.notify_all();
 }
 
 }  // namespace belay::detail::process

@@ -22,8 +22,12 @@ Error forked_error();
 // has started so far, so call this again after starting another.
 void watch(void (*on_exit)());
 
-void capture_began();
-void capture_ended();
+// Exists for as long as a capture does. Requires that no context's lock is held at either end.
+struct Capturing {
+  Capturing();
+  Capturing(const Capturing&) = delete;
+  ~Capturing();
+};
 
 // Runs `action` now, or when the last capture ends. No capture begins while it runs.
 void outside_captures(std::function<void()> action);

@@ -25,10 +25,12 @@ Stream& Stream::operator=(Stream other) noexcept {
 }
 
 Stream::~Stream() {
-  if (!context_ || detail::process::forked()) return;
-  const std::lock_guard lock(context_->mutex);
-  lane_->borrowed = false;
-  --context_->streams;
+  if (!context_) return;
+  context_->clean_up([&]() -> Result<> {
+    --context_->streams;
+    const bool last = --lane_->borrowers == 0;
+    return last && lane_->adopted() && !context_->released() ? lane_->retire() : Result<>();
+  });
 }
 
 Result<> Stream::synchronize(Here here) const {

@@ -32,24 +32,18 @@ class Graph::State {
       if (lane.capturing) return {};
       BELAY_TRY(lane.follow(*last_lane_, last_tick_));
       lane.advance();
-      lane.borrowed = false;
+      lane.borrowers = 0;
       return {};
     });
   }
 
   Result<> begin() {
     Lane& lane = *capture_.lane;
-    detail::process::capture_began();
     // Relaxed mode leaves this and other threads free to allocate and to make handles.
-    const sys::Status status =
-        sys::cudaStreamBeginCapture(lane.native(), sys::cudaStreamCaptureModeRelaxed);
-    if (status.ok()) {
-      lane.capturing = true;
-      context_->captures.push_back(&capture_);
-    } else {
-      detail::process::capture_ended();
-    }
-    return status;
+    BELAY_TRY(sys::cudaStreamBeginCapture(lane.native(), sys::cudaStreamCaptureModeRelaxed));
+    lane.capturing = true;
+    context_->captures.push_back(&capture_);
+    return {};
   }
 
   Result<> instantiate() {
@@ -68,6 +62,9 @@ class Graph::State {
     }
     BELAY_TRY(context.refuse_if_captured(lane));
     for (const detail::Touch& touch : touches_) {
+      if (touch.allocation->adopted && !touch.allocation->slot) {
+        return call.fail(ErrorCode::kExpired, "the graph uses adopted memory that was given back");
+      }
       if (touch.allocation->host_holds > 0) {
         return call.fail(ErrorCode::kBusy, "a pinned buffer of the graph is held by a HostAccess");
       }
@@ -110,6 +107,8 @@ Graph::~Graph() = default;
 
 Result<Graph> Graph::capture(StreamArg stream, detail::FunctionRef<Result<>()> body) {
   const Call call{"Graph::capture", stream.location};
+  if (detail::process::forked()) return call.blame(detail::process::forked_error());
+  const detail::process::Capturing capturing;
   std::unique_ptr<State> state;
   BELAY_TRY(enter(stream.stream, call, [&](ContextState& context) -> Result<> {
     Lane& origin = Internals::lane(stream.stream);

@@ -166,6 +166,28 @@ cudaError_t pointer_attributes(sys::cudaPointerAttributes* attributes, const voi
   return machine().fatal;
 }
 
+// The driver's cuPointerGetAttribute, for the two attributes that give an allocation's range.
+int range_attribute(void* value, int attribute, const void* pointer) {
+  constexpr int kRangeStart = 11, kRangeSize = 12, kInvalidValue = 1;
+  const Lock lock(machine().mutex);
+  const auto found = find(pointer);
+  if (found == machine().memory.end() || (attribute != kRangeStart && attribute != kRangeSize)) {
+    return kInvalidValue;
+  }
+  *static_cast<std::uintptr_t*>(value) = attribute == kRangeStart
+                                             ? reinterpret_cast<std::uintptr_t>(found->first)
+                                             : found->second.bytes;
+  return 0;
+}
+
+cudaError_t driver_entry_point(const char* symbol, void** function, unsigned /*version*/,
+                               unsigned long long /*flags*/,
+                               sys::cudaDriverEntryPointQueryResult*) {
+  const bool known = std::strcmp(symbol, "cuPointerGetAttribute") == 0;
+  *function = known ? reinterpret_cast<void*>(&range_attribute) : nullptr;
+  return sys::cudaSuccess;
+}
+
 cudaError_t create_pool(cudaMemPool_t* pool, const sys::cudaMemPoolProps* properties) {
   *pool = reinterpret_cast<cudaMemPool_t>(
       new PoolHandle(std::make_shared<MemoryPool>(properties->location.id)));
@@ -236,6 +258,7 @@ void install_memory() {
   sys::replace(&sys::cudaMemcpy2DAsync, &copy_2d_async);
   sys::replace(&sys::cudaMemsetAsync, &set_async);
   sys::replace(&sys::cudaPointerGetAttributes, &pointer_attributes);
+  sys::replace(&sys::cudaGetDriverEntryPointByVersion, &driver_entry_point);
   sys::replace(&sys::cudaMemPoolCreate, &create_pool);
   sys::replace(&sys::cudaMemPoolDestroy, &destroy_pool);
   sys::replace(&sys::cudaMemPoolGetAttribute, &pool_attribute);

@@ -175,6 +175,15 @@ void install_streams() {
   sys::replace(&sys::cudaEventQuery, &query_event);
   sys::replace(&sys::cudaEventElapsedTime, &elapsed_time);
   sys::replace(&sys::cudaStreamBeginCapture, &begin_capture);
+  sys::replace(
+      &sys::cudaStreamIsCapturing, +[](cudaStream_t stream, sys::cudaStreamCaptureStatus* status) {
+        const Lock lock(machine().mutex);
+        const auto queue = machine().queue(stream);
+        if (!queue) return sys::cudaErrorInvalidResourceHandle;
+        *status =
+            queue->capture ? sys::cudaStreamCaptureStatusActive : sys::cudaStreamCaptureStatusNone;
+        return sys::cudaSuccess;
+      });
   sys::replace(&sys::cudaStreamEndCapture, &end_capture);
   sys::replace(&sys::cudaGraphInstantiateWithFlags, &instantiate);
   sys::replace(&sys::cudaGraphLaunch, &launch_graph);

@@ -1,0 +1,163 @@
+#include "belay/safe/interop/adopted.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "belay/safe/core/context_state.h"
+#include "belay/safe/core/gate.h"
+
+namespace belay::detail {
+namespace {
+
+// The runtime has no call that gives an allocation's range, but it hands out the driver's.
+Index bytes_to_end_of_allocation(const void* data) {
+  constexpr unsigned kCuda12 = 12000;
+  constexpr int kRangeStart = 11, kRangeSize = 12;
+  void* function = nullptr;
+  if (!sys::cudaGetDriverEntryPointByVersion("cuPointerGetAttribute", &function, kCuda12, 0,
+                                             nullptr)
+           .ok() ||
+      !function) {
+    return kNoLimit;
+  }
+  const auto attribute = reinterpret_cast<int (*)(void*, int, const void*)>(function);
+  Index start = 0, size = 0;
+  if (attribute(&start, kRangeStart, data) != 0 || attribute(&size, kRangeSize, data) != 0) {
+    return kNoLimit;
+  }
+  return start + size - reinterpret_cast<std::intptr_t>(data);
+}
+
+Result<> check_device_memory(const Call& call, const std::byte* byte, const char* which,
+                             int device) {
+  sys::cudaPointerAttributes found{};
+  BELAY_TRY(sys::cudaPointerGetAttributes(&found, byte));
+  if (found.type == sys::cudaMemoryTypeManaged) return {};
+  if (found.type != sys::cudaMemoryTypeDevice) {
+    return call.refuse("the ", which, " element is not in device memory");
+  }
+  if (found.device == device) return {};
+  return call.fail(ErrorCode::kWrongContext, "the memory is on device ", found.device,
+                   ", the stream on device ", device);
+}
+
+Result<> check_adoptable(const Call& call, const ContextState& context, const Region& shape,
+                         const Access& claim) {
+  if (shape.empty()) return {};
+  // Complex numbers and the like are loaded whole, which needs more than their C++ alignment.
+  const Index alignment = std::min<Index>(shape.element_size & -shape.element_size, 16);
+  if (claim.bytes.begin % alignment != 0) {
+    return call.refuse("the address is not aligned to ", alignment, " bytes");
+  }
+  const std::byte* const lowest = shape.lowest();
+  const Index bytes = claim.bytes.end() - claim.bytes.begin;
+  BELAY_TRY(check_device_memory(call, lowest, "first", context.device.ordinal));
+  if (const Index available = bytes_to_end_of_allocation(lowest); bytes > available) {
+    return call.refuse("the allocation has ", available, " bytes from there, ", bytes,
+                       " are needed");
+  }
+  BELAY_TRY(check_device_memory(call, lowest + bytes - 1, "last", context.device.ordinal));
+
+  // Under two names, the same bytes would escape the checks for overlap and the ordering.
+  for (const Allocation* known : context.allocations) {
+    if (known->slot && claim.conflicts_with(known->adopted.value_or(known->everything(true)))) {
+      return call.fail(ErrorCode::kOverlap,
+                       "belay already owns or has adopted some of this memory");
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Region> raw_storage(const Call& call, const void* data, Index size, Index element_size) {
+  BELAY_TRY(const Index bytes, checked_bytes(call, size, element_size));
+  if (reinterpret_cast<std::uintptr_t>(data) > std::uintptr_t(kNoLimit - bytes)) {
+    return call.refuse(bytes, " bytes from this address overflow the address space");
+  }
+  return Region{.data = static_cast<std::byte*>(const_cast<void*>(data)),
+                .rows = size,
+                .element_size = static_cast<std::uint32_t>(element_size)};
+}
+
+Result<Region> raw_vector(const Call& call, const void* first, Index size, Index step,
+                          Index element_size) {
+  if (size <= 1) return raw_storage(call, first, size, element_size);
+  if (step == 0) return call.refuse("the stride is 0, so all ", size, " elements are the same one");
+  const Index distance = step < 0 ? -std::max(step, -kNoLimit) : step;
+  BELAY_TRY(const Index span, storage_for(call, {1, size, distance}, element_size));
+  const auto* lowest =
+      static_cast<const std::byte*>(first) - (step < 0 ? span - 1 : 0) * element_size;
+  BELAY_TRY(const Region storage, raw_storage(call, lowest, span, element_size));
+  return slice(call, storage, {.size = size, .increment = step});
+}
+
+Result<Region> raw_matrix(const Call& call, const void* first, Index rows, Index cols,
+                          Index row_step, Index col_step, Index element_size) {
+  MatrixLayout layout{rows, cols};
+  if (rows > 0 && cols > 0) {
+    if (cols == 1 || (col_step == 1 && rows > 1)) {
+      layout = {rows, cols, rows == 1 ? 1 : row_step, Order::kRowMajor};
+    } else if (rows == 1 || row_step == 1) {
+      layout.ld = col_step;
+    } else {
+      return call.refuse("the strides are ", row_step, " and ", col_step, "; one must be 1");
+    }
+  }
+  BELAY_TRY(const Index size, storage_for(call, layout, element_size));
+  BELAY_TRY(const Region storage, raw_storage(call, first, size, element_size));
+  return as_matrix(call, storage, layout);
+}
+
+Result<Adoption> Adoption::begin(StreamArg stream, const char* name, const Region& shape,
+                                 bool writable, std::shared_ptr<void> owner) {
+  const Operation op(stream, name);
+  const Access claim{footprint_of(shape), writable};
+  Adoption adoption;
+  adoption.owner_ = std::move(owner);
+  adoption.region_ = shape;
+  BELAY_TRY(op.enqueue_uncaptured({}, [&](Launch& launch) -> Result<> {
+    ContextState& context = *launch.context();
+    BELAY_TRY(check_adoptable(op, context, shape, claim));
+    auto allocation = std::make_shared<Allocation>(context, Memory::kDevice, shape.lowest(),
+                                                   claim.bytes.end() - claim.bytes.begin);
+    allocation->adopted = claim;
+    adoption.buffer_ = Buffer(std::move(allocation));
+    adoption.region_.stamp = adoption.buffer_.region().stamp;
+    // The owner's work so far may have written it.
+    return op.enqueue({writes("the memory", adoption.region_)}, [](Launch&) { return Result<>(); });
+  }));
+  return adoption;
+}
+
+Adoption& Adoption::operator=(Adoption other) noexcept {
+  std::swap(owner_, other.owner_);
+  std::swap(buffer_, other.buffer_);
+  std::swap(region_, other.region_);
+  return *this;
+}
+
+// A graph may keep the allocation, so its own destructor cannot be left to wait.
+Adoption::~Adoption() {
+  if (Allocation* allocation = buffer_.allocation().get()) {
+    allocation->context->clean_up([&] {
+      allocation->expire();
+      return allocation->await(allocation->everything(true));
+    });
+  }
+}
+
+Result<> Adoption::give_back(StreamArg stream) {
+  const Operation op(stream, "give_back");
+  return enter(stream.stream, op, [&](ContextState&) -> Result<> {
+    if (!buffer_.allocation())
+      return op.fail(ErrorCode::kExpired, "the adoption has already ended");
+    BELAY_TRY(
+        op.enqueue_uncaptured({writes("the memory", region_)}, [](Launch&) { return Result<>(); }));
+    buffer_.allocation()->history = {};  // From here on, the stream's order is the owner's concern.
+    buffer_ = {};
+    return {};
+  });
+}
+
+}  // namespace belay::detail
