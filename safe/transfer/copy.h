@@ -70,7 +70,8 @@ Result<Vector<ElementOf<From>>> to_device(StreamArg stream, From&& from) {
 // A new packed device matrix with the same elements and order. Waits as copy() does.
 template <AnyMatrix From>
 Result<Matrix<ElementOf<From>>> to_device(StreamArg stream, From&& from) {
-  const MatrixLayout packed{.rows = from.rows(), .cols = from.cols(), .order = from.order()};
+  const auto shape = view_of(from);
+  const MatrixLayout packed{.rows = shape.rows(), .cols = shape.cols(), .order = shape.order()};
   BELAY_TRY(auto to, Matrix<ElementOf<From>>::unsafe_uninitialized(stream, packed));
   BELAY_TRY(copy(stream, from, to));
   return to;
@@ -79,7 +80,7 @@ Result<Matrix<ElementOf<From>>> to_device(StreamArg stream, From&& from) {
 // Waits, and returns the elements.
 template <DeviceVector From>
 Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from) {
-  std::vector<ElementOf<From>> values(from.size());
+  std::vector<ElementOf<From>> values(view_of(from).size());
   BELAY_TRY(copy(stream, from, values));
   return values;
 }
@@ -88,8 +89,10 @@ Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from) {
 template <DeviceMatrix From>
 Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from,
                                              Order order = Order::kColumnMajor) {
-  std::vector<ElementOf<From>> values(from.rows() * from.cols());
-  BELAY_TRY(auto to, as_matrix(values, {.rows = from.rows(), .cols = from.cols(), .order = order}));
+  const auto shape = view_of(from);
+  std::vector<ElementOf<From>> values(shape.size());
+  BELAY_TRY(auto to,
+            as_matrix(values, {.rows = shape.rows(), .cols = shape.cols(), .order = order}));
   BELAY_TRY(copy(stream, from, to));
   return values;
 }

@@ -59,7 +59,7 @@ class [[nodiscard]] InFlight {
     const Event done = *state_->done;
     done.on_complete(
         [here, state = std::move(state_),
-         callback = std::move(callback)](Result<> outcome) mutable {
+         callback = std::move(callback)](const Result<>& outcome) mutable {
           const Result<> finished = state->finish(here);
           callback(outcome ? finished : outcome, std::move(state->container));
         },

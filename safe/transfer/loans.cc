@@ -5,6 +5,10 @@
 
 namespace belay::detail {
 
+void keep_for_next_call(const Stream& stream, const Error& error) {
+  if (Internals::state(stream) && !process::forked()) Internals::state(stream)->keep(error);
+}
+
 Result<Loans> Loans::open(StreamArg stream, const char* name, std::span<Lending> memory) {
   const Operation op(stream, name);
   for (std::size_t i = 0; i < memory.size(); ++i) {
@@ -31,7 +35,11 @@ Result<Loans> Loans::open(StreamArg stream, const char* name, std::span<Lending>
   return loans;
 }
 
-Loans::~Loans() { (void)end(); }
+Loans::~Loans() {
+  if (buffers_.empty() || process::forked()) return;
+  const std::shared_ptr<ContextState> context = buffers_.front().allocation()->context;
+  if (const Result<> ended = end(); !ended) context->keep(ended.error());
+}
 
 Result<Event> Loans::record_end(StreamArg stream) {
   const Operation op(stream, call_.name);

@@ -18,6 +18,8 @@ struct Lending {
   bool writable;
 };
 
+void keep_for_next_call(const Stream& stream, const Error& error);
+
 class Loans {
  public:
   // Stamps each region. Fails during a capture, or if a writable one overlaps another.

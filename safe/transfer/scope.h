@@ -29,13 +29,15 @@ using LentViewOf =
 template <class View>
 struct Lent : Lending {};
 
-// Waits when it is destroyed, so that an exception leaves no work behind either.
+// Waits when it is destroyed, so that an error or an exception leaves no work behind either.
 class Scope {
  public:
   Scope(StreamArg stream, Loans loans) : stream_(stream), loans_(std::move(loans)) {}
   Scope(const Scope&) = delete;
   ~Scope() {
-    if (open_) (void)close();
+    if (!open_) return;
+    if (const Result<> closed = close(); !closed)
+      keep_for_next_call(stream_.stream, closed.error());
   }
 
   Result<> close() {
@@ -60,7 +62,7 @@ auto run_scope(StreamArg stream, Body& body, const Lent<Views>&... lent)
   Scope scope(stream, std::move(loans));
   auto result =
       std::apply([&](auto&... stamped) { return body(Views(stamped.region)...); }, memory);
-  if (const Result<> closed = scope.close(); result.ok() && !closed) return closed.error();
+  if (result.ok()) BELAY_TRY(scope.close());
   return result;
 }
 

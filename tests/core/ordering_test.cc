@@ -190,15 +190,6 @@ TEST_F(CompletionTest, CallbacksRunInOrderAndAStalledStreamDelaysOnlyItsOwn) {
   EXPECT_THAT(late, testing::Optional(FailsWith(ErrorCode::kExpired)));
 }
 
-TEST_F(CompletionTest, ACallbackMayCloseItsOwnContext) {
-  std::promise<Result<>> closed;
-  auto outcome = closed.get_future();
-  stream.on_complete([&, closed = std::move(closed)](const Result<>&) mutable {
-    closed.set_value_at_thread_exit(context.close());
-  });
-  must(outcome.get());
-}
-
 TEST_F(CompletionTest, AnAlarmReachesTheWaitThatDependsOnItOnce) {
   Floats x = zeros(1);
   must(detail::Operation(b, "solve")

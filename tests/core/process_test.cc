@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <future>
 #include <optional>
+#include <thread>
 
 #include "belay/kernels/copy/copy.h"
 #include "belay/safe/transfer/in_flight.h"
@@ -62,6 +64,8 @@ void call_from_a_forked_child() {
   const Stream stream = must(context->create_stream());
   auto x = must(to_device(stream, counting(1 << 20)));  // This starts the copy threads.
   stream.on_complete([](const Result<>&) {});
+  // A sanitizer's allocator hangs in the child if another thread was inside it at the fork.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
 
   const pid_t child = fork();
   if (child == 0) {
@@ -79,6 +83,21 @@ void call_from_a_forked_child() {
 
 TEST(ProcessDeathTest, AForkedChildGetsAnErrorAndExitsCleanly) {
   EXPECT_EXIT((call_from_a_forked_child(), exit_with_verdict()), ExitedWithCode(0), "");
+}
+
+void close_from_a_callback() {
+  Context context = must(Context::create());
+  std::promise<Result<>> closed;
+  auto outcome = closed.get_future();
+  must(context.create_stream())
+      .on_complete([&context, closed = std::move(closed)](const Result<>&) mutable {
+        closed.set_value(context.close());
+      });
+  must(outcome.get());
+}
+
+TEST(ProcessDeathTest, ACallbackMayCloseItsOwnContext) {
+  EXPECT_EXIT((close_from_a_callback(), exit_with_verdict()), ExitedWithCode(0), "");
 }
 
 }  // namespace

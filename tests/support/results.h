@@ -36,9 +36,9 @@ T must(Result<T> result, std::source_location location = std::source_location::c
   return std::move(result).value();
 }
 
-inline void must(sys::Status status,
+inline void must(const Result<>& result,
                  std::source_location location = std::source_location::current()) {
-  must(Result<>(status, location), location);
+  if (!result.ok()) fail_test(result.error(), location);
 }
 
 // Matches any Result with the given code whose message contains the text.

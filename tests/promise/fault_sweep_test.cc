@@ -1,0 +1,124 @@
+// Fails each sys call of a whole workload in turn. An error must come back, and nothing may leak.
+#include <future>
+
+#include "belay/safe/blas/gemm.h"
+#include "belay/safe/blas/level1.h"
+#include "belay/safe/blas/reduce.h"
+#include "belay/safe/core/pinned_buffer.h"
+#include "belay/safe/graph/graph.h"
+#include "belay/safe/transfer/in_flight.h"
+#include "belay/sys/cudart.h"
+#include "belay/tests/simulator/call_watcher.h"
+#include "belay/tests/support/device_test.h"
+
+namespace belay::test {
+namespace {
+
+using Host = std::vector<float>;
+
+Result<> move_data(const Context& context, const Stream& a, const Stream& b, Vector<float>& x) {
+  Host output(x.size());
+  const Host input = counting(x.size(), 2);
+  BELAY_TRY(scoped(a, lend(input), lend(output), [&](auto in, auto out) -> Result<> {
+    BELAY_TRY(copy(a, reversed(in), x));
+    return copy(b, reversed(x), out);
+  }));
+  EXPECT_EQ(output, input);
+
+  BELAY_TRY(auto pinned, PinnedBuffer<float>::zeros(context, x.size()));
+  BELAY_TRY(copy(b, reversed(x), pinned));
+  BELAY_TRY(const auto host, pinned.access());
+  EXPECT_EQ(host[0], 2);
+
+  BELAY_TRY(auto sent, upload(b, counting(x.size()), x));
+  BELAY_TRY(auto answer, download(a, x, std::move(output)));
+  std::promise<Result<Host>> reply;
+  auto delivered = reply.get_future();
+  std::move(answer).on_complete(
+      [reply = std::move(reply)](const Result<>& done, Host values) mutable {
+        reply.set_value(done ? Result<Host>(std::move(values)) : done.error());
+      });
+  BELAY_TRY(output, delivered.get());
+  EXPECT_EQ(output, counting(x.size()));
+  BELAY_TRY(sent.wait());
+  return {};
+}
+
+Result<> compute(const Stream& a, const Stream& b, Vector<float>& x) {
+  BELAY_TRY(const auto square, as_matrix(x, {.rows = 2, .cols = 2}));
+  BELAY_TRY(auto product, Matrix<float>::zeros(b, {.rows = 2, .cols = 2}));
+  BELAY_TRY(const Graph graph, Graph::capture(a, [&]() -> Result<> {
+              BELAY_TRY(blas::gemm(a, square, square, product));
+              return blas::scal(a, 2.f, diagonal(product));
+            }));
+  BELAY_TRY(graph.replay(b));
+  BELAY_TRY(const float sum, blas::asum(a, diagonal(product)));
+  EXPECT_EQ(sum, 2 * (7 + 22));
+  return {};
+}
+
+Result<> use_two_contexts(const Context& first, const Context& second) {
+  BELAY_TRY(const Stream a, first.create_stream());
+  BELAY_TRY(const Stream b, first.create_stream());
+  BELAY_TRY(auto x, Vector<float>::zeros(a, 1100));
+  BELAY_TRY(move_data(first, a, b, x));
+  BELAY_TRY(compute(a, b, x));
+
+  BELAY_TRY(const Stream there, second.create_stream());
+  BELAY_TRY(auto y, Vector<float>::zeros(there, x.size()));
+  BELAY_TRY(copy_between(a, reversed(x), there, y));
+  BELAY_TRY(const Host back, to_host(there, reversed(y)));
+  EXPECT_EQ(back, counting(x.size()));
+  return first.trim_pool();
+}
+
+Result<> workload() {
+  BELAY_TRY(Context first, Context::create({.staging_bytes = 4096, .staging_threads = 1}));
+  BELAY_TRY(Context second, Context::create({.device = 1}));
+  BELAY_TRY(use_two_contexts(first, second));
+  BELAY_TRY(second.close());
+  return first.close();
+}
+
+int live_count() {
+  const std::string list = simulator::live_objects();
+  int total = 0;
+  for (std::size_t at = 0; at < list.size(); at = std::min(list.find(',', at), list.size()) + 1) {
+    total += std::stoi(list.substr(at));
+  }
+  return total;
+}
+
+TEST(FaultSweep, EachFailedCallComesBackAsAnErrorAndLeaksNothing) {
+  BELAY_SKIP_WITHOUT_SIMULATOR();
+  must(workload());  // The first run also makes calls that are made only once.
+  int swept = 0;
+  for (;; ++swept) {
+    must(sys::cudaSetDevice(0));
+    const int before = live_count();
+    std::string failed;
+    const Result<> outcome = [&] {
+      const simulator::CallWatcher watcher([&](std::string_view function, int number) {
+        if (number == swept) failed = function;
+        return number == swept;
+      });
+      return workload();
+    }();
+    if (failed.empty()) {
+      must(outcome);
+      break;
+    }
+    SCOPED_TRACE("call " + std::to_string(swept) + ", " + failed);
+    ASSERT_FALSE(outcome.ok());
+    EXPECT_EQ(outcome.error().vendor_status().function(), failed) << outcome.error();
+
+    // The object whose own release was made to fail cannot be released.
+    must(sys::cudaDeviceSynchronize());
+    const bool releases = failed.find("Destroy") != std::string::npos || failed == "cudaFreeHost";
+    ASSERT_EQ(live_count() - before, releases ? 1 : 0) << simulator::live_objects();
+  }
+  EXPECT_GT(swept, 300);
+}
+
+}  // namespace
+}  // namespace belay::test
