@@ -1,7 +1,5 @@
 #include "belay/safe/blas/reduce.h"
 
-#include <cstring>
-
 #include "belay/kernels/dense/reduce.h"
 #include "belay/safe/blas/routine.h"
 
@@ -27,11 +25,12 @@ Result<> check(const Routine& op, const Reduction& reduction) {
   return op.match("x", reduction.x.rows, "elements", "y", reduction.y.rows);
 }
 
-Result<> enqueue(Launch& launch, const Reduction& reduction, void* result) {
+Result<> enqueue(Launch& launch, const Reduction& reduction, void* result,
+                 unsigned* done = nullptr) {
   const auto& [op, type, x, y] = reduction;
   BELAY_TRY(const ReduceScratch* scratch, launch.attachment<ReduceScratch>());
   return kernels::reduce({op, type, strided(x), strided(y),
-                          scratch->buffer.data<kernels::ReduceScratch>(), result, nullptr},
+                          scratch->buffer.data<kernels::ReduceScratch>(), result, done},
                          launch.stream());
 }
 
@@ -48,12 +47,10 @@ Result<> Reduction::to_device(StreamArg stream, const Region& result) const {
 Result<> Reduction::fetch(StreamArg stream, void* value, std::size_t bytes) const {
   const Routine routine = routine_for(stream, *this);
   BELAY_TRY(check(routine, *this));
-  BELAY_TRY(const c64 widest,
-            routine.fetch<c64>({reads("x", x), reads("y", y)}, [&](Launch& launch, c64* out) {
-              return enqueue(launch, *this, out);
-            }));
-  std::memcpy(value, &widest, bytes);
-  return {};
+  return routine.fetch_bytes({reads("x", x), reads("y", y)}, value, bytes,
+                             [&](Launch& launch, Routine::Mailbox* mailbox) {
+                               return enqueue(launch, *this, mailbox->value, &mailbox->ready);
+                             });
 }
 
 Result<std::optional<Index>> Reduction::position_to_host(StreamArg stream) const {

@@ -1,5 +1,7 @@
 // How a ContextState orders work among its lanes, and how the host waits for it.
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 
 #include "belay/safe/core/context_state.h"
 
@@ -17,6 +19,14 @@ struct Recorder {
   Lane& lane;
   std::span<const Touch> touches;
 };
+
+bool is_set_soon(unsigned& flag) {
+  using Clock = std::chrono::steady_clock;
+  for (const auto end = Clock::now() + std::chrono::microseconds(30); Clock::now() < end;) {
+    if (std::atomic_ref(flag).load(std::memory_order_acquire) != 0) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -49,7 +59,7 @@ Result<> ContextState::submit(Lane& lane, std::span<const Touch> touches,
   return result;
 }
 
-Result<> ContextState::await(Lane& lane, Tick tick) {
+Result<> ContextState::await(Lane& lane, Tick tick, unsigned* ready) {
   if (lane.finished(tick)) return {};
   Lane::Mark mark{tick, nullptr};
   if (tick < lane.now() || lane.marked(tick) || !lane.refuse_if_foreign_capture()) {
@@ -58,8 +68,13 @@ Result<> ContextState::await(Lane& lane, Tick tick) {
 
   ++lane.waiters;
   mutex.unlock();
-  const sys::Status status = mark.event ? sys::cudaEventSynchronize(mark.event)
-                                        : sys::cudaStreamSynchronize(lane.native());
+  sys::Status status;
+  if (ready && is_set_soon(*ready)) {
+    mark.tick = tick;
+  } else {
+    status = mark.event ? sys::cudaEventSynchronize(mark.event)
+                        : sys::cudaStreamSynchronize(lane.native());
+  }
   mutex.lock();
   --lane.waiters;
   if (closed_) waiter_left_.notify_all();

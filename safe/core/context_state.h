@@ -92,8 +92,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   // touches.
   Result<> submit(Lane& lane, std::span<const Touch> touches, FunctionRef<Result<>()> body);
 
-  // Blocks until the operation has finished. Releases the lock meanwhile.
-  Result<> await(Lane& lane, Tick tick);
+  // Blocks until the operation has finished. Releases the lock meanwhile. The operation may also
+  // say so itself, by setting `ready`.
+  Result<> await(Lane& lane, Tick tick, unsigned* ready = nullptr);
   Result<> await_all();
 
   // Takes in the outcome of a wait for an operation.

@@ -10,6 +10,8 @@ namespace {
 // An operation's non-empty operands, checked and turned into touches.
 class Touches {
  public:
+  Touches() {}
+
   Result<> resolve(const Call& call, const ContextState& context, Operands operands) {
     if (operands.size() >= kMost) return call.refuse("more than ", kMost - 1, " operands");
     for (const Operand& operand : operands) {
@@ -28,7 +30,9 @@ class Touches {
       }
       if (operand.region.empty()) continue;
 
-      const Touch touch{slot->allocation, {footprint_of(operand.region), operand.written}};
+      // Made in place: copying a value just written field by field stalls the processor.
+      const Touch& touch = *new (touches_ + count_) Touch{
+          slot->allocation, {footprint_of(operand.region), operand.written}};
       for (std::size_t i = 0; i < count_; ++i) {
         if (touches_[i].allocation == touch.allocation &&
             touches_[i].access.conflicts_with(touch.access) && !in_place(*sources_[i], operand)) {
@@ -36,8 +40,7 @@ class Touches {
                            sources_[i]->name);
         }
       }
-      sources_[count_] = &operand;
-      add(touch);
+      sources_[count_++] = &operand;
     }
     return {};
   }
@@ -56,7 +59,9 @@ class Touches {
            (x.cols == 1 || x.col_step() == y.col_step());
   }
 
-  Touch touches_[kMost];
+  union {  // Left uninitialized.
+    Touch touches_[kMost];
+  };
   const Operand* sources_[kMost];
   std::size_t count_ = 0;
 };
@@ -149,7 +154,7 @@ Result<> Operation::enqueue_uncaptured(Operands operands, Body body, Then then) 
 }
 
 Result<> Operation::fetch_bytes(Operands operands, void* value, std::size_t bytes,
-                                FunctionRef<Result<>(Launch&, void*)> body) const {
+                                FunctionRef<Result<>(Launch&, Mailbox*)> body) const {
   Buffer cell;  // If the work fails, dropping this waits for it, which must happen unlocked.
   return enter(stream_, *this, [&](ContextState& context) -> Result<> {
     Lane& lane = Internals::lane(stream_);
@@ -157,16 +162,18 @@ Result<> Operation::fetch_bytes(Operands operands, void* value, std::size_t byte
     BELAY_TRY(context.refuse_if_captured(lane));
     BELAY_TRY(touches.resolve(*this, context, operands));
     if (context.fetch_cells.empty()) {
-      BELAY_TRY(cell, allocate_host(context, kFetchBytes));
+      BELAY_TRY(cell, allocate_host(context, sizeof(Mailbox)));
     } else {
       cell = std::move(context.fetch_cells.back());
       context.fetch_cells.pop_back();
     }
     touches.add({cell.allocation().get(), cell.allocation()->everything(true)});
+    Mailbox* mailbox = cell.data<Mailbox>();
+    mailbox->ready = 0;
     BELAY_TRY(
-        run_now(context, lane, touches, [&](Launch& launch) { return body(launch, cell.data()); }));
-    BELAY_TRY(context.await(lane, lane.now()));
-    std::memcpy(value, cell.data(), bytes);
+        run_now(context, lane, touches, [&](Launch& launch) { return body(launch, mailbox); }));
+    BELAY_TRY(context.await(lane, lane.now(), &mailbox->ready));
+    std::memcpy(value, mailbox->value, bytes);
     context.fetch_cells.push_back(std::move(cell));
     return {};
   });

@@ -153,11 +153,23 @@ class Operation : public Call {
     requires(sizeof(T) <= kFetchBytes)
   Result<T> fetch(Operands operands, const Writer& body) const {
     T value;
-    BELAY_TRY(fetch_bytes(operands, &value, sizeof(T), [&](Launch& launch, void* out) -> Result<> {
-      return body(launch, static_cast<T*>(out));
-    }));
+    BELAY_TRY(
+        fetch_bytes(operands, &value, sizeof(T), [&](Launch& launch, Mailbox* out) -> Result<> {
+          return body(launch, reinterpret_cast<T*>(out->value));
+        }));
     return value;
   }
+
+  // Where a kernel leaves a value for the host, which then sees it 2 us before the stream would say
+  // so. Setting `ready` after a system-wide fence must be the last that the work does with memory.
+  struct Mailbox {
+    alignas(16) std::byte value[kFetchBytes];
+    unsigned ready;
+  };
+
+  // As fetch(), with the whole mailbox. The body need not set `ready`.
+  Result<> fetch_bytes(Operands operands, void* value, std::size_t bytes,
+                       FunctionRef<Result<>(Launch&, Mailbox*)> body) const;
 
   // Waits for the enqueued work that conflicts with the operand.
   Result<> await(const Operand& operand) const;
@@ -166,9 +178,6 @@ class Operation : public Call {
   Result<Buffer> allocate(Index count, Index element_size, Fill fill = Fill::kNothing) const;
 
  private:
-  Result<> fetch_bytes(Operands operands, void* value, std::size_t bytes,
-                       FunctionRef<Result<>(Launch&, void*)> body) const;
-
   const Stream& stream_;
 };
 

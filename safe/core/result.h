@@ -125,13 +125,15 @@ inline Error error_of(sys::Status status,
 #define BELAY_TRY_CHECK(...) BELAY_TRY_CHECK_AS(BELAY_TRY_NAME(__COUNTER__), __VA_ARGS__)
 #define BELAY_TRY_ASSIGN(...) BELAY_TRY_ASSIGN_AS(BELAY_TRY_NAME(__COUNTER__), __VA_ARGS__)
 
-#define BELAY_TRY_CHECK_AS(result, ...)                         \
-  do {                                                          \
-    const auto& result = (__VA_ARGS__);                         \
-    if (!result.ok()) return ::belay::detail::error_of(result); \
+#define BELAY_TRY_CHECK_AS(result, ...)         \
+  do {                                          \
+    const auto& result = (__VA_ARGS__);         \
+    if (!result.ok()) [[unlikely]]              \
+      return ::belay::detail::error_of(result); \
   } while (false)
 
 #define BELAY_TRY_ASSIGN_AS(result, declaration, ...) \
   auto&& result = (__VA_ARGS__);                      \
-  if (!result.ok()) return result.error();            \
+  if (!result.ok()) [[unlikely]]                      \
+    return result.error();                            \
   declaration = *static_cast<decltype(result)>(result)
