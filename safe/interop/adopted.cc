@@ -14,12 +14,12 @@ Index bytes_to_end_of_allocation(const void* data) {
   constexpr unsigned kCuda12 = 12000;
   constexpr int kRangeStart = 11, kRangeSize = 12;
   void* function = nullptr;
-  if (!sys::cudaGetDriverEntryPointByVersion("cuPointerGetAttribute", &function, kCuda12, 0,
-                                             nullptr)
-           .ok() ||
-      !function) {
-    return kNoLimit;
-  }
+  constexpr const char* kName = "cuPointerGetAttribute";
+  sys::Status found = sys::cudaGetDriverEntryPointByVersion(kName, &function, kCuda12, 0, nullptr);
+#if BELAY_TOOLKIT_VERSION < 13000  // The first releases of CUDA 12 have only the older call.
+  if (!found.ok()) found = sys::cudaGetDriverEntryPoint(kName, &function, 0, nullptr);
+#endif
+  if (!found.ok() || !function) return kNoLimit;
   const auto attribute = reinterpret_cast<int (*)(void*, int, const void*)>(function);
   Index start = 0, size = 0;
   if (attribute(&start, kRangeStart, data) != 0 || attribute(&size, kRangeSize, data) != 0) {
