@@ -60,7 +60,9 @@ def _run(options: argparse.Namespace) -> int:
     source = toolkit.find(options.toolkit, options.include)
     if options.config:
         libraries = [configs.load(path) for path in options.config]
-        home, words = options.out or options.config[0].parent / "bindings", set()
+        home, words = options.config[0].parent / "bindings", set()
+        if options.out and not home.exists():
+            home = options.out  # Toolkits accumulate wherever the bindings are kept.
     else:
         tree = _tree(writing=not (options.out or options.check))
         libraries, home = configs.built_in(), tree / "sys"

@@ -75,7 +75,7 @@ class StatusValue(Declaration):
 
 @dataclass(frozen=True, kw_only=True)
 class Field:
-    """A member. One of unnamed type holds that type in `record`, and array bounds in `type`."""
+    """A member. One that defines its own type holds that in `record`, and bounds in `type`."""
 
     name: str = ""
     type: str = ""

@@ -96,6 +96,7 @@ def belay_bindings(
         hdrs = [file for file in files if file.endswith(".h")],
         copts = ["-std=c++20"],
         include_prefix = "belay/sys",
+        linkstatic = True,  # Or it would claim libNAME.so, which the real library may be called.
         strip_include_prefix = folder or None,
         deps = deps + [Label("//sys:table")],
         **kwargs

@@ -37,6 +37,8 @@ from generator.toolkit import Toolkit
 
 def read_library(config: Config, toolkit: Toolkit) -> Api:
     api = _Reader(config, toolkit).read(define="")
+    if not api.of(Function):
+        raise config.error("headers", "these declare no function; `also_bind` the files that do")
     if config.renaming_define:
         symbols = {function.symbol for function in api.of(Function).values()}
         renamed = _Reader(config, toolkit).read(define=config.renaming_define)
@@ -83,6 +85,7 @@ class _Reader:
         cursors = [(cursor, unit.file_of(cursor)) for cursor in unit.top_level(parsed.cursor)]
         failed = {d.location.line for d in parsed.diagnostics if d.severity >= Diagnostic.Error}
         answers = macros.Answers((c for c, file in cursors if file == unit.MAIN_FILE), failed)
+        self._require_included({real_path(each.include.name) for each in parsed.get_includes()})
         self._read_status(answers.type("belay_status"))
         for cursor, file in cursors:
             if real_path(file) in self._own and not self._ignores(cursor.spelling):
@@ -105,6 +108,11 @@ class _Reader:
             self._api.add(Omitted(name=name, reason="ignored by the config"))
             return True
         return False
+
+    def _require_included(self, included: set[str]) -> None:
+        for name, path in zip(self._config.files, self._headers, strict=True):
+            if real_path(path) not in included:
+                raise self._config.error(name, f"none of `headers` includes {name}")
 
     def _read_status(self, type_: Type | None) -> None:
         name = self._config.status.type

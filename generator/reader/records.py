@@ -1,6 +1,6 @@
 """Reads a struct or union, and makes sure that its fields alone reproduce its layout."""
 
-from clang.cindex import AccessSpecifier, Cursor, CursorKind, TypeKind
+from clang.cindex import AccessSpecifier, Cursor, CursorKind, Type, TypeKind
 
 from generator.model import Field, Record
 from generator.reader.spelling import Speller, keyword
@@ -36,17 +36,26 @@ def _name(cursor: Cursor) -> str:
     return str(cursor.spelling) if cursor.spelling.isidentifier() else ""
 
 
+def _element(member: Cursor) -> tuple[Type, str]:
+    """The member's type, split into that of its elements and its array bounds, if it has any."""
+    element, bounds = member.type.get_canonical(), ""
+    while element.kind == TypeKind.CONSTANTARRAY:
+        element, bounds = element.element_type, f"{bounds}[{element.element_count}]"
+    return element, bounds
+
+
 def _require_plain(record: Cursor) -> None:
     """Constructors and conversions are let through: they do not change how a value is passed."""
+    held = [_element(member)[0].get_declaration() for member in record.type.get_fields()]
     for child in record.get_children():
         if child.kind in (CursorKind.CXX_BASE_SPECIFIER, CursorKind.DESTRUCTOR) or (
             child.is_virtual_method() or child.is_copy_constructor() or child.is_move_constructor()
         ):
             raise inexpressible(child, f"`{record.spelling}` is not a C struct")
         if child.kind == CursorKind.ENUM_DECL or (
-            child.kind in RECORDS and child.is_definition() and _name(child)
+            child.kind in RECORDS and child.is_definition() and held.count(child) != 1
         ):
-            raise inexpressible(child, "it is defined inside another type")
+            raise inexpressible(child, "it is defined inside another type, and not for one field")
 
 
 def _read_field(member: Cursor, speller: Speller) -> Field:
@@ -55,10 +64,8 @@ def _read_field(member: Cursor, speller: Speller) -> Field:
     if member.access_specifier != AccessSpecifier.PUBLIC:
         raise inexpressible(member, "it is not public")
     name, offset = _name(member), member.get_field_offsetof() // 8
-    element, bounds = member.type.get_canonical(), ""
-    while element.kind == TypeKind.CONSTANTARRAY:
-        element, bounds = element.element_type, f"{bounds}[{element.element_count}]"
-    if element.kind == TypeKind.RECORD and not _name(element.get_declaration()):
-        record = read_record(element.get_declaration(), speller)
-        return Field(name=name, type=bounds, offset=offset, record=record)
+    element, bounds = _element(member)
+    inner = element.get_declaration()
+    if element.kind == TypeKind.RECORD and inner.semantic_parent == member.semantic_parent:
+        return Field(name=name, type=bounds, offset=offset, record=read_record(inner, speller))
     return Field(name=name, type=speller.spell(member.type, member), offset=offset)

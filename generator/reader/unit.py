@@ -4,7 +4,7 @@ import functools
 import subprocess
 from collections.abc import Iterator
 
-from clang.cindex import Cursor, CursorKind, Diagnostic, Index, TranslationUnit
+from clang.cindex import Cursor, CursorKind, Diagnostic, Index, SourceLocation, TranslationUnit
 
 from generator.config import Config
 from generator.errors import GeneratorError
@@ -44,7 +44,7 @@ def _report(diagnostic: Diagnostic, config: Config, toolkit: Toolkit) -> None:
         raise GeneratorError(f"{last}:{end}: ends inside a declaration: {diagnostic.spelling}")
 
 
-def _openings(diagnostic: Diagnostic) -> Iterator[Cursor]:
+def _openings(diagnostic: Diagnostic) -> Iterator[SourceLocation]:
     """Where the brackets are that an error says were never closed."""
     return (note.location for note in diagnostic.children if note.spelling.startswith("to match"))
 

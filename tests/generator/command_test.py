@@ -66,6 +66,8 @@ def test_a_damaged_history_is_refused_with_its_line(widget):
     ("top_level", "tables", "message"),
     [
         ('sonames = "x"', "", ":4: `sonames` is not a known key"),
+        ('also_bind = ["cuda_runtime_api.h"]', "", ":4: none of `headers` includes cuda_runtime"),
+        ('ignore = [".*"]', "", ":1: these declare no function"),
         ('linked = "yes"', "", ":4: `linked` must be a bool"),
         ("title = '\"; evil(); \"'", "", ":4: `title` has"),
         ('ignore = ["("]', "", ":4: `ignore` has a bad regular expression"),

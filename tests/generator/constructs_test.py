@@ -22,6 +22,7 @@ struct aOuter {
   struct aOuter* next;
   yAlias inner[2];
   union { float real; struct { short low, high; } halves[2]; };
+  struct widgetRange { int first, last; } range;
   void (*release)(void*);
 };
 widgetStatus widgetSpin_v2(widgetHandle, const float* const rows[], struct aOuter outer);
@@ -73,6 +74,7 @@ def test_what_has_no_binding_is_listed(widget):
     printed = widget.generate("""
         static inline int widgetTwice(int x) { return 2 * x; }
         int widgetPrintf(const char*, ...);
+        void widgetReset();
         #define WIDGET_MAX(a, b) a
         #define WIDGET_TEXT "one\\"; int two"
         #define WIDGET_HALF 0.5
@@ -94,7 +96,7 @@ def test_what_has_no_binding_is_listed(widget):
         ("struct widgetFlags { int low : 3; };", "bit-field"),
         ("struct __attribute__((packed)) widgetWire { char tag; int size; };", "packed"),
         ("struct widgetOwner { int* p; ~widgetOwner(); };", "not a C struct"),
-        ("struct widgetA { struct widgetB { int x; } b; };", "inside another type"),
+        ("struct widgetA { struct widgetB { int x; } *b; };", "inside another type"),
         ("enum class widgetMode { kOne };", "scoped enum"),
         ("extern int widgetCount;", "no function or C type"),
         ('extern "C++" void widgetMangled(int);', 'extern "C"'),

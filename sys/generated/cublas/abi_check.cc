@@ -3,7 +3,7 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 
-#include <cublas_v2.h>
+#include "cublas_v2.h"
 
 #include "belay/sys/abi.h"
 #include "belay/sys/cublas.h"

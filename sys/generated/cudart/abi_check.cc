@@ -3,9 +3,9 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 
-#include <cuda_runtime_api.h>
-#include <library_types.h>
-#include <cuComplex.h>
+#include "cuda_runtime_api.h"
+#include "library_types.h"
+#include "cuComplex.h"
 
 #include "belay/sys/abi.h"
 #include "belay/sys/cudart.h"

@@ -3,7 +3,7 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #pragma GCC diagnostic ignored "-Wignored-attributes"
 
-#include <cusparse.h>
+#include "cusparse.h"
 
 #include "belay/sys/abi.h"
 #include "belay/sys/cusparse.h"

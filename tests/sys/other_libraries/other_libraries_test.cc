@@ -1,4 +1,4 @@
-// Two libraries that the generator knows only from the configs beside this file.
+// Libraries that the generator knows only from the configs beside this file.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -7,6 +7,7 @@
 #include "belay/sys/cudart.h"
 #include "belay/sys/cufft.h"
 #include "belay/sys/curand.h"
+#include "belay/sys/gizmo.h"
 
 namespace belay {
 namespace {
@@ -41,6 +42,13 @@ TEST(Cufft, NamesAndMapsItsStatuses) {
   const sys::Status status = sys::cufftGetProperty(sys::MAJOR_VERSION, nullptr);
   EXPECT_EQ(status.code(), ErrorCode::kInvalidArgument);
   EXPECT_THAT(status.message(), testing::StartsWith("cufftGetProperty: CUFFT_INVALID_VALUE (4): "));
+}
+
+TEST(Gizmo, TakesTheRuntimesTypesByValue) {
+  std::size_t volume = 0;
+  ASSERT_SYS(sys::gizmoVolume({2, 3, 5}, &volume));
+  EXPECT_EQ(volume, 30);
+  EXPECT_STREQ(sys::gizmoVolume({2, 0, 5}, &volume).name(), "GIZMO_EMPTY");
 }
 
 class OnAGpu : public testing::Test {
