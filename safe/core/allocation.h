@@ -53,12 +53,6 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
   std::optional<Access> adopted;
 };
 
-// What one operation does to one allocation.
-struct Touch {
-  Allocation* allocation;
-  Access access;
-};
-
 // The context of the allocation that a stamp names. Null once it has expired.
 std::shared_ptr<ContextState> context_of(const Stamp& stamp);
 

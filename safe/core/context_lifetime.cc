@@ -34,24 +34,31 @@ Result<DeviceInfo> describe(int ordinal) {
 
 }  // namespace
 
-DeviceGuard::DeviceGuard(ContextState& context) : context_(context) {
-  // Parts of cuBLAS and cuSPARSE need the thread to have named a device at least once.
-  static thread_local constinit bool bound = false;
-  if (bound && context.only_device) return;
-  int current = 0;
-  status_ = sys::cudaGetDevice(&current);
-  if (!status_.ok() || (bound && current == context.device.ordinal)) return;
-  status_ = sys::cudaSetDevice(context.device.ordinal);
-  bound = bound || status_.ok();
-  if (status_.ok() && current != context.device.ordinal) previous_ = current;
+sys::Status DeviceGuard::switch_to(ContextState& context) {
+  sys::Status status = sys::cudaGetDevice(&previous_);
+  if (!status.ok() || (bound_ && previous_ == context.device.ordinal)) return status;
+  status = sys::cudaSetDevice(context.device.ordinal);
+  bound_ = bound_ || status.ok();
+  if (status.ok() && previous_ != context.device.ordinal) context_ = &context;
+  return status;
 }
 
 void DeviceGuard::restore() {
   if (const Result<> restored = sys::cudaSetDevice(previous_); !restored) {
-    context_.keep(restored.error());
+    context_->keep(restored.error());
     (void)sys::cudaSetDevice(previous_);  // The caller's next launch depends on it.
   }
 }
+
+Error Visit::refusal() const {
+  if (!context_) return call_.blame(process::forked_error());
+  if (context_->lost_) return call_.blame(*context_->lost_);
+  if (!selected_.ok()) return blame(Error(selected_));
+  if (context_->closed_) return call_.fail(ErrorCode::kExpired, "the context was destroyed");
+  return blame(*context_->take_kept());
+}
+
+Error Visit::blame(const Error& error) const { return call_.blame(context_->examine(error)); }
 
 const DeviceInfo& device_of(const ContextState* context) {
   static const DeviceInfo kNone;
@@ -141,24 +148,21 @@ std::optional<Error> ContextState::take_kept() {
   return std::exchange(kept_, std::nullopt);
 }
 
-Error ContextState::refusal() {
-  if (closed_) return Error(ErrorCode::kExpired, "the context was destroyed");
-  return *take_kept();
-}
-
 void ContextState::clean_up(FunctionRef<Result<>()> body) {
   if (process::forked()) return;
   const std::lock_guard lock(mutex);
-  std::optional<DeviceGuard> guard;
-  if (!process::exiting()) guard.emplace(*this);
-  if (guard && !guard->status().ok()) keep(Error(guard->status()));
+  DeviceGuard guard;
+  if (const Result<> selected = process::exiting() ? sys::Status() : guard.select(*this);
+      !selected) {
+    keep(selected.error());
+  }
   if (const Result<> result = body(); !result) keep(examine(result.error()));
 }
 
 void destroy_in(ContextState& context, FunctionRef<Result<>()> destroy) {
   if (process::forked() || process::exiting()) return;
-  const DeviceGuard guard(context);
-  if (!guard.status().ok()) context.keep(Error(guard.status()));
+  DeviceGuard guard;
+  if (const Result<> selected = guard.select(context); !selected) context.keep(selected.error());
   if (const Result<> destroyed = destroy(); !destroyed) context.keep(destroyed.error());
 }
 

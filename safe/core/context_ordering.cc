@@ -8,18 +8,6 @@
 namespace belay::detail {
 namespace {
 
-// Records an operation when it goes out of scope: a body that fails or throws may still have
-// enqueued something.
-struct Recorder {
-  ~Recorder() {
-    const Tick tick = lane.advance();
-    for (const Touch& touch : touches) touch.allocation->history.add({touch.access, &lane, tick});
-  }
-
-  Lane& lane;
-  std::span<const Touch> touches;
-};
-
 bool is_set_soon(unsigned& flag) {
   using Clock = std::chrono::steady_clock;
   for (const auto end = Clock::now() + std::chrono::microseconds(30); Clock::now() < end;) {
@@ -45,18 +33,25 @@ Result<> ContextState::order(Lane& lane, const Touch& touch) {
   return {};
 }
 
+Result<> ContextState::order(Lane& lane, std::span<const Touch> touches) {
+  for (const Touch& touch : touches) BELAY_TRY(order(lane, touch));
+  return {};
+}
+
+void ContextState::mark_watched(Lane& lane) {
+  if (const Result<> marked = lane.mark_watched(); !marked) keep(marked.error());
+}
+
 Result<> ContextState::submit(Lane& lane, std::span<const Touch> touches,
                               FunctionRef<Result<>()> body) {
-  const bool alone = lanes.size() <= 2;  // The housekeeping lane uses no memory.
-  if (!alone) {
-    for (const Touch& touch : touches) BELAY_TRY(order(lane, touch));
-  }
-  Result<> result = [&] {
-    const Recorder recorder{lane, touches};
-    return body();
-  }();
-  if (!alone && result) result = lane.mark_if_watched();
+  if (needs_ordering()) BELAY_TRY(order(lane, touches));
+  Result<> result = body();
+  record(lane, touches);
   return result;
+}
+
+Lane& ContextState::add_lane(sys::cudaStream_t native, bool adopted) {
+  return lanes.emplace_back(lane_count_++, native, adopted);
 }
 
 Result<> ContextState::await(Lane& lane, Tick tick, unsigned* ready) {
@@ -108,7 +103,7 @@ Result<Lane*> ContextState::borrow_lane() {
   }
   sys::cudaStream_t native = nullptr;
   BELAY_TRY(sys::cudaStreamCreateWithFlags(&native, sys::kCudaStreamNonBlocking));
-  Lane& lane = lanes.emplace_back(lanes.size(), native);
+  Lane& lane = add_lane(native, /*adopted=*/false);
   lane.borrowers = 1;
   return &lane;
 }
@@ -126,7 +121,7 @@ Result<Lane*> ContextState::adopt_lane(sys::cudaStream_t native,
       found == lanes.end() && std::ranges::count_if(lanes, retired) >= kMostRetired;
   if (recycled) found = std::ranges::find_if(lanes, retired);
 
-  Lane& lane = found == lanes.end() ? lanes.emplace_back(lanes.size(), native, true) : *found;
+  Lane& lane = found == lanes.end() ? add_lane(native, /*adopted=*/true) : *found;
   BELAY_TRY(lane.readopt(native));
   if (recycled) unbound.swap(lane.attachments);
   lane.borrowers = 1;

@@ -20,28 +20,9 @@
 #include "belay/safe/core/function_ref.h"
 #include "belay/safe/core/pool.h"
 #include "belay/safe/core/process.h"
-#include "belay/sys/trace.h"
+#include "belay/safe/core/visit.h"
 
 namespace belay::detail {
-
-// Makes a context's device current, and puts the thread's own back afterwards.
-class DeviceGuard {
- public:
-  explicit DeviceGuard(ContextState& context);
-  DeviceGuard(const DeviceGuard&) = delete;
-  ~DeviceGuard() {
-    if (previous_ >= 0) restore();
-  }
-
-  sys::Status status() const { return status_; }
-
- private:
-  void restore();
-
-  ContextState& context_;
-  sys::Status status_;
-  int previous_ = -1;
-};
 
 class ContextState : public std::enable_shared_from_this<ContextState> {
  public:
@@ -49,34 +30,16 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   // The three ways in. Each takes the lock and makes the device current.
 
-  // For new work. Refuses a lost or closed context, and first reports any error that was kept.
+  // For Purpose::kWork.
   template <class Body>
-  auto enter(const Call& call, const Body& body) -> decltype(body()) {
-    return observe(call, [&]() -> decltype(body()) {
-      if (closed_ || has_kept_.load(std::memory_order_relaxed)) [[unlikely]] {
-        return refusal();
-      }
-      return body();
-    });
+  auto enter(const Call& call, const Body& body) {
+    return visit(call, Purpose::kWork, body);
   }
 
-  // For waits on work already enqueued, which only a lost context refuses.
+  // For Purpose::kWait.
   template <class Body>
-  auto observe(const Call& call, const Body& body) -> decltype(body()) {
-    const sys::Range range(call.name);
-    if (process::forked()) [[unlikely]] {
-      return call.blame(process::forked_error());
-    }
-    const std::lock_guard lock(mutex);
-    if (lost_) [[unlikely]] {
-      return call.blame(*lost_);
-    }
-    const DeviceGuard guard(*this);
-    auto result = guard.status().ok() ? body() : Error(guard.status());
-    if (!result.ok()) [[unlikely]] {
-      result = call.blame(examine(result.error()));
-    }
-    return result;
+  auto observe(const Call& call, const Body& body) {
+    return visit(call, Purpose::kWait, body);
   }
 
   // For destructors. Runs even when the context is lost, and keeps an error for the next call.
@@ -88,8 +51,20 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   // The rest requires the lock.
 
-  // Orders `lane` after the uses that conflict with `touches`, runs `body`, and records the
-  // touches.
+  // Before an operation: orders `lane` after the uses that conflict with `touches`.
+  Result<> order(Lane& lane, std::span<const Touch> touches);
+  bool needs_ordering() const { return lane_count_ > 2; }  // The housekeeping lane uses no memory.
+
+  // After an operation, even one that failed or threw, since it may have enqueued something.
+  void record(Lane& lane, std::span<const Touch> touches) {
+    const Tick tick = lane.advance();
+    for (const Touch& touch : touches) touch.allocation->history.add({touch.access, &lane, tick});
+    if (lane.watched()) [[unlikely]] {
+      mark_watched(lane);
+    }
+  }
+
+  // Both, around `body`.
   Result<> submit(Lane& lane, std::span<const Touch> touches, FunctionRef<Result<>()> body);
 
   // Blocks until the operation has finished. Releases the lock meanwhile. The operation may also
@@ -134,15 +109,28 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   Alarms alarms;
 
  private:
+  friend class Visit;
+
+  template <class Body>
+  auto visit(const Call& call, Purpose purpose, const Body& body) -> decltype(body()) {
+    Visit visit(call);
+    if (!visit.begin(*this, purpose)) return visit.refusal();
+    auto result = body();
+    if (!result.ok()) result = visit.blame(result.error());
+    return result;
+  }
+
   Result<> start();
   Result<> order(Lane& lane, const Touch& touch);
+  Lane& add_lane(sys::cudaStream_t native, bool adopted);
+  void mark_watched(Lane& lane);
   void release();
 
   // Marks the context lost if the error, or the device's state behind it, is fatal.
   Error examine(const Error& error);
   std::optional<Error> take_kept();
-  Error refusal();
 
+  std::size_t lane_count_ = 0;
   std::optional<Error> lost_;
   bool closed_ = false;    // New work is refused.
   bool released_ = false;  // The streams and device memory are gone.
@@ -152,6 +140,27 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   std::optional<Error> kept_;
   std::atomic<bool> has_kept_ = false;
 };
+
+sys::Status DeviceGuard::select(ContextState& context) {
+  if (bound_ && context.only_device) [[likely]] {
+    return {};
+  }
+  return switch_to(context);
+}
+
+bool Visit::begin(ContextState& context, Purpose purpose) {
+  if (process::forked()) [[unlikely]] {
+    return false;
+  }
+  context_ = &context;
+  lock_ = std::unique_lock(context.mutex);
+  if (context.lost_) [[unlikely]] {
+    return false;
+  }
+  selected_ = device_.select(context);
+  const bool objects = context.closed_ || context.has_kept_.load(std::memory_order_relaxed);
+  return selected_.ok() && (purpose == Purpose::kWait || !objects);
+}
 
 // Empty for a null context.
 const DeviceInfo& device_of(const ContextState* context);

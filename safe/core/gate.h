@@ -13,106 +13,11 @@
 // gives the operands to the graph. An error from the body comes back under the operation's name.
 #pragma once
 
-#include <initializer_list>
-#include <memory>
-#include <span>
-#include <vector>
-
-#include "belay/safe/core/buffer.h"
-#include "belay/safe/core/context.h"
 #include "belay/safe/core/function_ref.h"
+#include "belay/safe/core/passage.h"
 #include "belay/safe/core/vendor_handle.h"
-#include "belay/safe/core/view.h"
 
 namespace belay::detail {
-
-struct Capture;
-
-struct Operand {
-  // Lets an output be exactly this input, element for element.
-  Operand or_in_place() const { return {name, region, written, true}; }
-
-  const char* name;
-  Region region;
-  bool written;
-  bool in_place = false;
-};
-
-// An empty region costs nothing, so Region{} stands for an operand that is absent.
-inline Operand reads(const char* name, const Region& region) { return {name, region, false}; }
-inline Operand writes(const char* name, const Region& region) { return {name, region, true}; }
-Operand reads(const char* name, Viewable auto&& x) { return reads(name, region_of(x)); }
-Operand writes(const char* name, Writable auto&& x) { return writes(name, region_of(x)); }
-
-// A braced list of operands or a longer sequence of them.
-struct Operands : std::span<const Operand> {
-  using span::span;
-  Operands(std::initializer_list<Operand> list) : span(list.begin(), list.size()) {}
-};
-
-// State that a stream or context keeps for a higher layer, found by its type.
-using Attachments = std::vector<std::shared_ptr<void>>;
-std::size_t new_attachment_index();
-void attachment_type_created();
-
-// What an operation's body works with. The body runs under the context's lock, so it must not wait
-// for the device. It may run other operations on the same stream.
-class Launch {
- public:
-  Launch(ContextState& context, Lane& lane, Capture* capture);
-
-  // The cudaStream_t to enqueue on.
-  CUstream_st* stream() const { return stream_; }
-  const DeviceInfo& device() const;
-  std::shared_ptr<ContextState> context() const;
-  bool capturing() const { return capture_ != nullptr; }
-
-  // This stream's T, made by `static Result<T> T::create(Launch&)` on first need. Only work on this
-  // stream uses it, so memory that it keeps for good need not be declared. A graph has attachments
-  // of its own.
-  template <class T>
-  Result<T*> attachment() {
-    return find<T>(own_attachments_);
-  }
-
-  // As attachment(), but one for all streams of the context. Its memory must be declared.
-  template <class T>
-  Result<T*> context_attachment() {
-    return find<T>(context_attachments());
-  }
-
-  // Device memory for an attachment, or a temporary that the body drops before it returns. Either
-  // way, work enqueued by this body may use it undeclared, and a graph keeps it alive. Zeros are
-  // written once, not on each replay.
-  Result<Buffer> allocate(Index bytes, Fill fill = Fill::kNothing);
-
-  // During a capture, keeps `resource` alive as long as the graph.
-  void retain(std::shared_ptr<const void> resource);
-
-  // A flag that this body's kernels may set to 1. The next wait that depends on them then fails,
-  // once, with `code` and `message`, which must be a literal.
-  Result<int*> alarm(ErrorCode code, const char* message);
-
- private:
-  template <class T>
-  Result<T*> find(Attachments& attachments) {
-    static const std::size_t index = new_attachment_index();
-    if (index >= attachments.size() || !attachments[index]) [[unlikely]] {
-      BELAY_TRY(auto created, T::create(*this));
-      [[maybe_unused]] static const bool noted = (attachment_type_created(), true);
-      if (index >= attachments.size()) attachments.resize(index + 1);
-      attachments[index] = std::make_shared<T>(std::move(created));
-    }
-    return static_cast<T*>(attachments[index].get());
-  }
-  Attachments& context_attachments();
-
-  ContextState& context_;
-  Lane& lane_;
-  Capture* capture_;
-  CUstream_st* stream_;
-  Attachments& own_attachments_;
-};
 
 // One public call on a stream.
 class Operation : public Call {
@@ -131,7 +36,14 @@ class Operation : public Call {
   const DeviceInfo& device() const;
 
   // Runs `body` even if every operand is empty. Does not wait.
-  Result<> enqueue(Operands operands, Body body) const;
+  template <class Work>
+  [[gnu::always_inline]] Result<> enqueue(Operands operands, const Work& body) const {
+    Passage passage(*this);
+    if (!passage.open(stream_, operands, Passage::kMayBeCaptured)) [[unlikely]] {
+      return passage.refusal();
+    }
+    return passage.outcome(body(passage.launch()));
+  }
 
   enum class Then {
     kReturn,

@@ -3,20 +3,10 @@
 
 #include <vector>
 
-#include "belay/safe/core/footprint.h"
 #include "belay/safe/core/lane.h"
+#include "belay/safe/core/touch.h"
 
 namespace belay::detail {
-
-struct Access {
-  Footprint bytes;
-  bool written;
-
-  bool conflicts_with(const Access& other) const {
-    return (written || other.written) && overlap(bytes, other.bytes);
-  }
-  bool operator==(const Access&) const = default;
-};
 
 struct Use {
   Access access;

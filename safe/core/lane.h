@@ -76,8 +76,8 @@ class Lane {
   Result<Mark> mark_after(Tick tick);
 
   // After a wait has paid that price, marks each operation until waits stop coming.
-  Result<> mark_if_watched() {
-    if (watched_for_ == 0) return {};
+  bool watched() const { return watched_for_ > 0; }
+  Result<> mark_watched() {
     --watched_for_;
     return mark();
   }

@@ -1,0 +1,79 @@
+// What an operation's body works with.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "belay/safe/core/buffer.h"
+#include "belay/safe/core/context.h"
+
+namespace belay::detail {
+
+struct Capture;
+
+// State that a stream or context keeps for a higher layer, found by its type.
+using Attachments = std::vector<std::shared_ptr<void>>;
+std::size_t new_attachment_index();
+void attachment_type_created();
+
+// The body runs under the context's lock, so it must not wait
+// for the device. It may run other operations on the same stream.
+class Launch {
+ public:
+  // The cudaStream_t to enqueue on.
+  CUstream_st* stream() const { return stream_; }
+  const DeviceInfo& device() const;
+  std::shared_ptr<ContextState> context() const;
+  bool capturing() const { return capture_ != nullptr; }
+
+  // This stream's T, made by `static Result<T> T::create(Launch&)` on first need. Only work on this
+  // stream uses it, so memory that it keeps for good need not be declared. A graph has attachments
+  // of its own.
+  template <class T>
+  Result<T*> attachment() {
+    return find<T>(*own_attachments_);
+  }
+
+  // As attachment(), but one for all streams of the context. Its memory must be declared.
+  template <class T>
+  Result<T*> context_attachment() {
+    return find<T>(context_attachments());
+  }
+
+  // Device memory for an attachment, or a temporary that the body drops before it returns. Either
+  // way, work enqueued by this body may use it undeclared, and a graph keeps it alive. Zeros are
+  // written once, not on each replay.
+  Result<Buffer> allocate(Index bytes, Fill fill = Fill::kNothing);
+
+  // During a capture, keeps `resource` alive as long as the graph.
+  void retain(std::shared_ptr<const void> resource);
+
+  // A flag that this body's kernels may set to 1. The next wait that depends on them then fails,
+  // once, with `code` and `message`, which must be a literal.
+  Result<int*> alarm(ErrorCode code, const char* message);
+
+ private:
+  friend class Passage;
+  Launch() = default;
+
+  template <class T>
+  Result<T*> find(Attachments& attachments) {
+    static const std::size_t index = new_attachment_index();
+    if (index >= attachments.size() || !attachments[index]) [[unlikely]] {
+      BELAY_TRY(auto created, T::create(*this));
+      [[maybe_unused]] static const bool noted = (attachment_type_created(), true);
+      if (index >= attachments.size()) attachments.resize(index + 1);
+      attachments[index] = std::make_shared<T>(std::move(created));
+    }
+    return static_cast<T*>(attachments[index].get());
+  }
+  Attachments& context_attachments();
+
+  ContextState* context_;
+  Lane* lane_;
+  Capture* capture_;
+  CUstream_st* stream_;
+  Attachments* own_attachments_;
+};
+
+}  // namespace belay::detail
