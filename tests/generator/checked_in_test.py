@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from conftest import TREE, compile_errors, snapshot
 
-from generator import output, store, toolkit
-from generator.model import Function, Version
+from generator import config, output, report, store, toolkit
+from generator.model import Api, Function, Version
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +69,12 @@ def test_a_changed_parameter_type_fails_the_abi_check(root, fresh, tmp_path):
     assert re.search("error: invalid .static_cast", errors)
     assert "cublasSgemm_v2" in errors
     assert "cublasSaxpy" not in errors
+
+
+def test_a_function_reached_through_the_dispatch_counts_as_used(tmp_path):
+    (tmp_path / "user.cc").write_text("sys::Blas<T>::nrm2(handle, n, x, 1, out);")
+    cublas = config.load(config.BUILT_IN / "cublas.toml")
+    api = store.load(TREE / "sys" / output.history_file("cublas"))[Version(13, 0)]
+    lines = report.changes(cublas, api, Api(), report.identifiers([tmp_path]))
+    marked = {line.split()[2] for line in lines if "safe layer" in line}
+    assert marked == {f"cublas{letters}nrm2_64" for letters in ("S", "D", "Sc", "Dz")}

@@ -30,6 +30,10 @@ std::string fake(const std::string& name, int major) {
   return fake_folder() + "/lib" + name + ".so." + std::to_string(major);
 }
 
+std::string toolkits_cublas() {
+  return std::string(BELAY_TOOLKIT_LIBRARY_DIR "/") + sys::kCublas.soname;
+}
+
 // Gives a fake the version "MAJOR.rest", and returns that.
 std::string set_version(const char* variable, int major, const std::string& rest) {
   std::string version = std::to_string(major) + "." + rest;
@@ -54,6 +58,13 @@ void in_new_process(void (*body)(), const std::string& library_path = "") {
   EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
 }
 
+// A binary may have been copied to a machine that keeps its toolkit elsewhere.
+class LoaderWithItsToolkit : public testing::Test {
+  void SetUp() override {
+    if (!std::filesystem::exists(toolkits_cublas())) GTEST_SKIP() << "No " << toolkits_cublas();
+  }
+};
+
 TEST(Loader, OpensOnlyTheLibrariesThatAreCalled) {
   in_new_process([] {
     EXPECT_FALSE(is_loaded(sys::kCublas));
@@ -73,7 +84,7 @@ TEST(Loader, StartsWithNoGpuAndReturnsAnErrorValue) {
   });
 }
 
-TEST(Loader, PrefersTheToolkitBuiltAgainstToTheSystems) {
+TEST_F(LoaderWithItsToolkit, PrefersTheToolkitBuiltAgainstToTheSystems) {
   in_new_process(
       [] {
         EXPECT_THAT(sys::library_path(sys::kCublas).value, StartsWith(BELAY_TOOLKIT_LIBRARY_DIR));
@@ -189,8 +200,7 @@ TEST(Loader, RefusesTheOtherMajorsCusparseThoughItsSonameIsTheSame) {
 
 // The real one, which reports whatever version the cuBLASLt in the process has.
 void name_the_toolkits_cublas() {
-  const std::string path = std::string(BELAY_TOOLKIT_LIBRARY_DIR "/") + sys::kCublas.soname;
-  ASSERT_TRUE(sys::set_library_path(sys::kCublas, path.c_str()));
+  ASSERT_TRUE(sys::set_library_path(sys::kCublas, toolkits_cublas().c_str()));
 }
 
 void expect_different_installs(const sys::Library& opened_last) {
@@ -203,7 +213,7 @@ void expect_different_installs(const sys::Library& opened_last) {
                                       HasSubstr(BELAY_TOOLKIT_LIBRARY_DIR "/libcublas.so")));
 }
 
-TEST(Loader, RefusesCublasLtFromAnotherInstallThanCublas) {
+TEST_F(LoaderWithItsToolkit, RefusesCublasLtFromAnotherInstallThanCublas) {
   in_new_process([] {
     set_version("FAKE_CUBLASLT", kMajor, "77.1");
     name_the_toolkits_cublas();
@@ -213,7 +223,7 @@ TEST(Loader, RefusesCublasLtFromAnotherInstallThanCublas) {
   });
 }
 
-TEST(Loader, RefusesCublasFromAnotherInstallThanTheLoadedCublasLt) {
+TEST_F(LoaderWithItsToolkit, RefusesCublasFromAnotherInstallThanTheLoadedCublasLt) {
   in_new_process([] {
     set_version("FAKE_CUBLASLT", kMajor, "77.1");
     ASSERT_NE(dlopen(fake("cublasLt", kMajor).c_str(), RTLD_LAZY), nullptr);
