@@ -17,7 +17,7 @@ constexpr int kSectorBytes = 32;
 
 // Every thread loads this many words before it stores any.
 template <class Word>
-constexpr int kDepth = sizeof(Word) >= 8 ? 4 : 8;
+constexpr int kDepth = sizeof(Word) >= 4 ? 4 : 8;
 
 // The words that one block moves.
 template <class Word>
@@ -65,10 +65,13 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class Word>
-constexpr int kTileDepth = sizeof(Word) == 16 ? 4 : 8;
+constexpr int kTileDepth = std::min<int>(64 / sizeof(Word), 16);
 
 template <class Word>
 constexpr int kTile = kThreads * kTileDepth<Word>;
+
+template <class Word>
+constexpr int kTileRows = sizeof(Word) == 16 ? 32 : 64;
 
 // Reads across the rows and writes down the columns through a tile of 2^col_bits columns, which
 // is as narrow or as flat as the array.
@@ -78,35 +81,43 @@ __global__ void __launch_bounds__(kThreads) copy_transposing(CopyArgs args, int 
   const int tile_cols = 1 << col_bits;
   const int tile_rows = kTile<Word> >> col_bits;
   const int row_bits = __ffs(tile_rows) - 1;
-  const Index tiles_across = ceil_div(args.cols, tile_cols);
-  const Index row0 = blockIdx.x / tiles_across * tile_rows;
-  const Index col0 = blockIdx.x % tiles_across * tile_cols;
+  const unsigned tiles_across = (args.cols + tile_cols - 1) >> col_bits;
+  const Index row0 = Index{blockIdx.x / tiles_across} << row_bits;
+  const Index col0 = Index{blockIdx.x % tiles_across} << col_bits;
   const int rows = min(Index{tile_rows}, args.rows - row0);
   const int cols = min(Index{tile_cols}, args.cols - col0);
-  const auto* from =
-      static_cast<const Word*>(args.from) + row0 * args.from_row_step + col0 * args.from_col_step;
-  auto* to = static_cast<Word*>(args.to) + row0 * args.to_row_step + col0 * args.to_col_step;
 
   // The padding spreads a column over the banks, whichever side of the tile is short.
-  const int pitch = tile_cols + max(1, 32 / tile_rows);
+  const int pitch = tile_cols + max(1, 32 >> row_bits);
+
+  // A position is the thread's own plus one that all threads share, which keeps addresses cheap.
+  int row = threadIdx.x >> col_bits, col = threadIdx.x & (tile_cols - 1);
+  const Word* from = static_cast<const Word*>(args.from) + (row0 + row) * args.from_row_step +
+                     (col0 + col) * args.from_col_step;
   Word held[kTileDepth<Word>];
 #pragma unroll
   for (int i = 0; i < kTileDepth<Word>; ++i) {
-    const int at = i * kThreads + threadIdx.x, row = at >> col_bits, col = at & (tile_cols - 1);
-    held[i] = row < rows && col < cols ? from[row * args.from_row_step + col * args.from_col_step]
-                                       : Word{};
+    const int down = i * kThreads >> col_bits, across = i * kThreads & (tile_cols - 1);
+    held[i] = row < rows - down && col < cols - across
+                  ? from[down * args.from_row_step + across * args.from_col_step]
+                  : Word{};
   }
 #pragma unroll
   for (int i = 0; i < kTileDepth<Word>; ++i) {
-    const int at = i * kThreads + threadIdx.x;
-    tile[(at >> col_bits) * pitch + (at & (tile_cols - 1))] = held[i];
+    const int down = i * kThreads >> col_bits, across = i * kThreads & (tile_cols - 1);
+    tile[row * pitch + col + (down * pitch + across)] = held[i];
   }
   __syncthreads();
+
+  row = threadIdx.x & (tile_rows - 1), col = threadIdx.x >> row_bits;
+  Word* to = static_cast<Word*>(args.to) + (row0 + row) * args.to_row_step +
+             (col0 + col) * args.to_col_step;
 #pragma unroll
   for (int i = 0; i < kTileDepth<Word>; ++i) {
-    const int at = i * kThreads + threadIdx.x, col = at >> row_bits, row = at & (tile_rows - 1);
-    if (row < rows && col < cols) {
-      to[row * args.to_row_step + col * args.to_col_step] = tile[row * pitch + col];
+    const int down = i * kThreads & (tile_rows - 1), across = i * kThreads >> row_bits;
+    if (row < rows - down && col < cols - across) {
+      to[down * args.to_row_step + across * args.to_col_step] =
+          tile[row * pitch + col + (down * pitch + across)];
     }
   }
 }
@@ -156,7 +167,7 @@ cudaError_t launch_transposing(const CopyArgs& args, cudaStream_t stream) {
     const auto fitted = [](Index extent, Index most) {
       return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min(extent, most)));
     };
-    const int tile_cols = fitted(args.cols, kTile<Word> / fitted(args.rows, kTile<Word> / 32));
+    const int tile_cols = fitted(args.cols, kTile<Word> / fitted(args.rows, kTileRows<Word>));
     const Index tiles =
         ceil_div(args.rows, kTile<Word> / tile_cols) * ceil_div(args.cols, tile_cols);
     return launch(copy_transposing<Word>, {blocks_for(tiles, 1), kThreads}, stream, args,

@@ -72,8 +72,9 @@ Result<> copy(StreamArg stream, const CopySide& from, const CopySide& to) {
   if (unpinned(to.memory)) {
     return run(op, {to.region, from.region, /*upload=*/false, to.memory == Memory::kHost});
   }
+  const auto enqueue = from.memory == to.memory ? enqueue_copy : enqueue_host_copy;
   return op.enqueue({reads("from", from.region), writes("to", to.region)},
-                    [&](Launch& launch) { return enqueue_copy(launch, from.region, to.region); });
+                    [&](Launch& launch) { return enqueue(launch, from.region, to.region); });
 }
 
 Result<> copy_between(StreamArg from_stream, const CopySide& from, const Stream& to_stream,

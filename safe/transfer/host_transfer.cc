@@ -39,7 +39,8 @@ Result<> enqueue(const Operation& op, const HostTransfer& whole, const Region& n
        {up ? "to" : "from", whole.device, up},
        {"staging", near.stamp.slot == whole.host.stamp.slot ? Region{} : near, !up}},
       [&](Launch& launch) {
-        return up ? enqueue_copy(launch, near, device) : enqueue_copy(launch, device, near);
+        return up ? enqueue_host_copy(launch, near, device)
+                  : enqueue_host_copy(launch, device, near);
       },
       then);
 }
@@ -105,7 +106,8 @@ Result<bool> goes_direct(const Operation& op, const HostTransfer& transfer) {
   if (attributes.type == sys::cudaMemoryTypeDevice) {
     return op.refuse(transfer.upload ? "from" : "to", " is a host range over device memory");
   }
-  return same_run(transfer.host, transfer.device) && attributes.type == sys::cudaMemoryTypeHost;
+  return suits_copy_engine(transfer.host, transfer.device) &&
+         attributes.type == sys::cudaMemoryTypeHost;
 }
 
 // For elements larger than a chunk: each is a transfer of bytes.

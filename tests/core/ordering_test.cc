@@ -47,7 +47,7 @@ TEST_F(OneStreamTest, NoEventIsRecordedAndEachCallIsOneVendorCall) {
   std::vector<std::string> calls = watcher.calls();
   std::erase(calls, "cudaGetDevice");
   EXPECT_EQ(calls.size(), 33);
-  EXPECT_EQ(watcher.count("cudaMemcpyAsync"), 32);
+  EXPECT_EQ(watcher.count("copy"), 32);
 }
 
 TEST_F(OneStreamTest, AnOutputMayInterleaveWithAnInputButNotShareAnElement) {

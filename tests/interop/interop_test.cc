@@ -217,7 +217,7 @@ TEST_F(NativeLaunchTest, WorkEnqueuedBeforeAnExceptionIsStillOrdered) {
 TEST_F(NativeLaunchTest, ARuntimeErrorThatTheBodyIgnoresIsReported) {
   BELAY_SKIP_WITHOUT_GPU();
   EXPECT_THAT(native_launch(stream, [](auto) { (void)sys::cudaSetDevice(-1); }),
-              FailsWith(ErrorCode::kNoDevice, "cudaErrorInvalidDevice"));
+              Refused("cudaErrorInvalidDevice"));
 }
 
 // Hands out plain allocations, `offset` bytes in.
