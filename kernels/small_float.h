@@ -24,7 +24,7 @@ class SmallFloat {
     const double steps = std::min(magnitude * power_of_two(kFraction - exponent), 0x1p20);
     const int code = magnitude != magnitude
                          ? kSign - 1
-                         : std::min(((exponent + kBias - 1) << kFraction) + round(steps), kLargest);
+                         : std::min(((exponent + kBias - 1) << kFraction) + round(steps), +kLargest);
     bits_ = static_cast<Bits>(code | (wide >> 63 ? kSign : 0));
   }
 
