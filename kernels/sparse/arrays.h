@@ -1,0 +1,169 @@
+// Arrays whose element type is known only at run time. Code written on these is compiled once for
+// every index width and value type, and runs on the device and on the host alike.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "belay/kernels/element.h"
+
+#ifdef __CUDACC__
+#define BELAY_HOST_DEVICE __host__ __device__
+#else
+#define BELAY_HOST_DEVICE
+#endif
+
+namespace belay::kernels::sparse {
+
+// A counter or position that many threads update, in the type that CUDA's atomics take.
+using Tally = unsigned long long;
+
+// Returns the earlier value. Atomic on the device only, since the host runs steps on one thread.
+BELAY_HOST_DEVICE inline Index add_to(Tally& tally, Index amount) {
+#ifdef __CUDA_ARCH__
+  return Index(atomicAdd(&tally, Tally(amount)));
+#else
+  return Index(tally += amount) - amount;
+#endif
+}
+
+BELAY_HOST_DEVICE inline void raise_to(Tally& tally, Tally value) {
+  if (value <= tally) return;
+#ifdef __CUDA_ARCH__
+  atomicMax(&tally, value);
+#else
+  tally = value;
+#endif
+}
+
+// Stores `value` if the place holds zero. Returns what it held.
+BELAY_HOST_DEVICE inline std::uint32_t claim(std::uint32_t& place, std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(&place, 0, value);
+#else
+  return place == 0 ? (place = value, 0) : place;
+#endif
+}
+
+// The lowest position that any thread has noted. All-zero bytes mean none.
+struct FirstPosition {
+  BELAY_HOST_DEVICE void note(Index position) { raise_to(inverted, ~Tally(position)); }
+  BELAY_HOST_DEVICE bool found() const { return inverted != 0; }
+  Index position() const { return Index(~inverted); }
+
+  Tally inverted;
+};
+
+// How many of the sorted elements [0, count) are below `value`. Unsorted ones give some count.
+template <class Array, class Value>
+BELAY_HOST_DEVICE Index count_below(const Array& array, Index count, Value value) {
+  Index low = 0;
+  while (low < count) {
+    const Index middle = low + (count - low) / 2;
+    if (array[middle] < value) {
+      low = middle + 1;
+    } else {
+      count = middle;
+    }
+  }
+  return low;
+}
+
+// Which of `count` segments holds `position`, given where each starts. The first starts at zero.
+template <class Array>
+BELAY_HOST_DEVICE Index segment_of(const Array& starts, Index count, Index position) {
+  return count_below(starts, count, position + 1) - 1;
+}
+
+struct IndexArray {
+  // The element as it is stored. -1 marks padding, whatever the base.
+  BELAY_HOST_DEVICE Index raw(Index k) const {
+    return wide ? static_cast<const Index*>(data)[k] : static_cast<const std::int32_t*>(data)[k];
+  }
+  BELAY_HOST_DEVICE Index operator[](Index k) const { return Index(Tally(raw(k)) - base); }
+  BELAY_HOST_DEVICE void set(Index k, Index value) const {
+    if (wide) {
+      static_cast<Index*>(data)[k] = value;
+    } else {
+      static_cast<std::int32_t*>(data)[k] = std::int32_t(value);
+    }
+  }
+
+  // Requires a zero-based element below 2^32, and so needs no branch on the width.
+  BELAY_HOST_DEVICE const std::uint32_t* low_word(Index k) const {
+    return static_cast<const std::uint32_t*>(data) + (k << int(wide));
+  }
+
+  // An absent array stands for the identity.
+  BELAY_HOST_DEVICE Index or_identity(Index k) const { return data != nullptr ? raw(k) : k; }
+
+  void* data = nullptr;
+  bool wide = false;
+  std::uint8_t base = 0;
+};
+
+// The type of scalars and partial sums. For the host only: ptxas 13.0 miscompiles a switch on it.
+inline ElementType sum_type(ElementType type) { return std::max(type, ElementType::kF32); }
+
+// Holds a value of any element type exactly.
+struct Number {
+  BELAY_HOST_DEVICE bool is_zero() const { return re == 0 && im == 0; }
+  BELAY_HOST_DEVICE Number& operator+=(Number x) { return re += x.re, im += x.im, *this; }
+
+  double re = 0;
+  double im = 0;
+};
+
+struct ValueArray {
+  BELAY_HOST_DEVICE Number operator[](Index k) const {
+    const double sign = conjugated ? -1 : 1;
+    switch (type) {
+      case ElementType::kF16:
+        return {as<f16>()[k]};
+      case ElementType::kBF16:
+        return {as<bf16>()[k]};
+      case ElementType::kF32:
+        return {as<float>()[k]};
+      case ElementType::kF64:
+        return {as<double>()[k]};
+      case ElementType::kC32:
+        return {as<float>()[2 * k], sign * as<float>()[2 * k + 1]};
+      default:
+        return {as<double>()[2 * k], sign * as<double>()[2 * k + 1]};
+    }
+  }
+
+  BELAY_HOST_DEVICE void set(Index k, Number x) const {
+    switch (type) {
+      case ElementType::kF16:
+        return void(as<f16>()[k] = f16(x.re));
+      case ElementType::kBF16:
+        return void(as<bf16>()[k] = bf16(x.re));
+      case ElementType::kF32:
+        return void(as<float>()[k] = float(x.re));
+      case ElementType::kF64:
+        return void(as<double>()[k] = x.re);
+      case ElementType::kC32:
+        return void((as<float>()[2 * k] = float(x.re), as<float>()[2 * k + 1] = float(x.im)));
+      default:
+        return void((as<double>()[2 * k] = x.re, as<double>()[2 * k + 1] = x.im));
+    }
+  }
+
+  // The product of two of this array's values. An infinite real gains no NaN from its zero part.
+  BELAY_HOST_DEVICE Number multiply(Number x, Number y) const {
+    if (!is_complex(type)) return {x.re * y.re};
+    return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
+  }
+
+  template <class T>
+  BELAY_HOST_DEVICE T* as() const {
+    return static_cast<T*>(data);
+  }
+
+  void* data = nullptr;
+  ElementType type = ElementType::kF32;
+  bool conjugated = false;  // On reading.
+};
+
+}  // namespace belay::kernels::sparse

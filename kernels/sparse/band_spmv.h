@@ -1,0 +1,17 @@
+// One vector times a large matrix whose entries lie near the diagonal. Memory traffic limits that
+// product, so this reads 16-bit indices.
+#pragma once
+
+#include "belay/kernels/sparse/spmm.h"
+
+namespace belay::kernels::sparse {
+
+// Computes the short rows of `product`, which has one column and one matrix.
+struct BandSpmvArgs {
+  SpmmArgs product;
+  const std::int16_t* distances;  // Each entry's column less its row.
+};
+
+sys::Status band_spmv(const BandSpmvArgs& args, sys::cudaStream_t stream);
+
+}  // namespace belay::kernels::sparse

@@ -1,0 +1,120 @@
+// The steps that take a caller's arrays, which may hold anything, to a valid matrix.
+#pragma once
+
+#include "belay/kernels/sparse/pattern.h"
+
+namespace belay::kernels::sparse {
+
+// Starts as zeros.
+struct Findings {
+  FirstPosition bad_offset;
+  FirstPosition bad_cell;
+  FirstPosition unordered_cell;  // Allowed, but it might then repeat an earlier one.
+  FirstPosition padding_cell;
+};
+
+// For each offset of a format that has them.
+struct CheckOffset {
+  BELAY_HOST_DEVICE void operator()(Index i) const {
+    const Index offset = pattern.offsets[i];
+    const bool valid =
+        (i == 0 ? offset == 0 : offset >= pattern.offsets[i - 1]) &&
+        (i == pattern.slices() ? offset == pattern.cells : offset <= pattern.cells) &&
+        offset % pattern.slice == 0;
+    if (!valid) findings->bad_offset.note(i);
+  }
+
+  Pattern pattern;
+  Findings* findings;
+};
+
+// Some steps take a run of cells each, so that one search finds the lines of all.
+inline constexpr Index kCellsPerRun = 8;
+constexpr Index runs_of(Index cells) { return (cells + kCellsPerRun - 1) / kCellsPerRun; }
+
+template <class OneStep>
+BELAY_HOST_DEVICE void visit_run(const OneStep& step, Index run) {
+  const Index end = std::min((run + 1) * kCellsPerRun, step.pattern.cells);
+  Pattern::Place place{};
+  for (Index k = run * kCellsPerRun; k < end; ++k) {
+    place = step.pattern.place_of(k, place.slice);
+    step.visit(k, place);
+  }
+}
+
+// For each run of cells, after CheckOffset.
+struct CheckCells {
+  BELAY_HOST_DEVICE void operator()(Index run) const {
+    if (!findings->bad_offset.found()) visit_run(*this, run);
+  }
+
+  BELAY_HOST_DEVICE void visit(Index k, Pattern::Place place) const {
+    if (pattern.padded() && pattern.indices.raw(k) == kPadding) {
+      return findings->padding_cell.note(k);
+    }
+    const Index line = place.line;
+    const Index previous = place.previous;
+    const Index index = pattern.indices[k];
+    if (Tally(line) >= Tally(pattern.lines()) || Tally(index) >= Tally(pattern.span())) {
+      return findings->bad_cell.note(k);
+    }
+    if (previous < 0) return;
+    const Index earlier_line = pattern.format == Format::kCoo ? pattern.offsets[previous] : line;
+    if (earlier_line > line ||
+        (earlier_line == line && Tally(pattern.indices[previous]) >= Tally(index))) {
+      findings->unordered_cell.note(k);
+    }
+  }
+
+  Pattern pattern;
+  Findings* findings;
+};
+
+// For each run of valid cells of CSR, CSC or BSR: notes some repeated cell if there are any. Each
+// line has a hash table of twice its length in `tables`, which starts as zeros.
+struct HashCells {
+  BELAY_HOST_DEVICE void operator()(Index run) const { visit_run(*this, run); }
+
+  BELAY_HOST_DEVICE void visit(Index k, Pattern::Place place) const {
+    const Index start = pattern.offsets[place.line];
+    const auto length = Tally(pattern.offsets[place.line + 1] - start);
+    const auto key = std::uint32_t(pattern.indices[k] + 1);
+    Tally at = 2 * ((Tally(key) * 0x9e3779b97f4a7c15 >> 32) * std::uint32_t(length) >> 32);
+    for (std::uint32_t held; (held = claim(tables[2 * start + Index(at)], key)) != 0;) {
+      if (held == key) return repeat->note(k);
+      at = at + 1 < 2 * length ? at + 1 : 0;
+    }
+  }
+
+  Pattern pattern;
+  std::uint32_t* tables;
+  FirstPosition* repeat;
+};
+
+// For each element of a valid one-based array.
+struct MakeZeroBased {
+  BELAY_HOST_DEVICE void operator()(Index k) const {
+    if (array.raw(k) != kPadding) array.set(k, array[k]);
+  }
+
+  IndexArray array;
+};
+
+// For each slot of each set of values. cuSPARSE adds in what Blocked-ELL's padding holds.
+struct ClearPadding {
+  BELAY_HOST_DEVICE void operator()(Index k) const {
+    if (pattern.locate(k % pattern.slots()).is_padding()) values.set(k, {});
+  }
+
+  Pattern pattern;
+  ValueArray values;
+};
+
+// Once, after a matrix's values have changed.
+struct CountUpdate {
+  BELAY_HOST_DEVICE void operator()(Index) const { ++*updates; }
+
+  Tally* updates;
+};
+
+}  // namespace belay::kernels::sparse

@@ -1,0 +1,47 @@
+#include "belay/kernels/dense/device.cuh"
+#include "belay/kernels/sparse/refresh.h"
+
+namespace belay::kernels::sparse {
+namespace {
+
+constexpr int kThreads = 256;
+
+template <class Bits>
+__global__ void refresh_values(const RefreshArgs args) {
+  await_earlier_kernels();
+  const Tally version = *args.updates + 1;
+  if (args.seen[blockIdx.x] == version) return;
+  const Bits* __restrict__ from = static_cast<const Bits*>(args.from);
+  Bits* __restrict__ to = static_cast<Bits*>(args.to);
+  for (Index set = 0; set < args.sets; ++set, from += args.from_count, to += args.to_count) {
+#pragma unroll 4
+    for (Index k = blockIdx.x * kThreads + threadIdx.x; k < args.to_count;
+         k += gridDim.x * kThreads) {
+      to[k] = from[args.slots[k]];
+    }
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) args.seen[blockIdx.x] = version;
+}
+
+cudaError_t launch_refresh(const RefreshArgs& args, cudaStream_t stream) {
+  const Grid grid{blocks_for(args.to_count, kThreads, RefreshArgs::kRecords), kThreads};
+  switch (args.element_size) {
+    case 2:
+      return launch_early<refresh_values<std::uint16_t>>(grid, stream, args);
+    case 4:
+      return launch_early<refresh_values<std::uint32_t>>(grid, stream, args);
+    case 8:
+      return launch_early<refresh_values<std::uint64_t>>(grid, stream, args);
+    default:
+      return launch_early<refresh_values<uint4>>(grid, stream, args);
+  }
+}
+
+}  // namespace
+
+sys::Status refresh(const RefreshArgs& args, sys::cudaStream_t stream) {
+  return sys::through_table<&refresh, &launch_refresh>("refresh", args, stream);
+}
+
+}  // namespace belay::kernels::sparse

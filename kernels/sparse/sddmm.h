@@ -1,0 +1,27 @@
+// A product of dense matrices, taken only at a sparse matrix's entries.
+#pragma once
+
+#include "belay/kernels/dense/operands.h"
+#include "belay/kernels/sparse/order_steps.h"
+#include "belay/sys/cudart.h"
+#include "belay/sys/table.h"
+
+namespace belay::kernels::sparse {
+
+// values[s] = alpha * (row i of a) . (row j of b) + beta * values[s], where slot s is at (i, j).
+// Padding is left alone. Any strides work, and adjacent elements in the rows work best.
+struct SddmmArgs {
+  ElementType type{};
+  Keys positions{};  // Of each slot, at least one, with 32 bits for the column.
+  void* values = nullptr;
+  Strided a{};
+  Strided b{};
+  bool conjugate_a = false;
+  bool conjugate_b = false;
+  Coefficient alpha{};
+  Coefficient beta{};
+};
+
+sys::Status sddmm(const SddmmArgs& args, sys::cudaStream_t stream);
+
+}  // namespace belay::kernels::sparse

@@ -1,0 +1,59 @@
+// Triangular solves, in one launch: each row waits for just the rows that it reads.
+#pragma once
+
+#include "belay/kernels/dense/operands.h"
+#include "belay/kernels/sparse/order_steps.h"
+#include "belay/kernels/sparse/row_steps.h"
+#include "belay/sys/cudart.h"
+#include "belay/sys/table.h"
+
+namespace belay::kernels::sparse {
+
+// One triangle of a square matrix with at least one row. Entries outside it are passed over.
+struct TriangularRows {
+  BELAY_HOST_DEVICE bool depends(Index row, Index col) const {
+    return lower ? col < row : col > row;
+  }
+
+  // The row at a position of an order in which it follows all that it depends on.
+  BELAY_HOST_DEVICE Index in_natural_order(Index i) const { return lower ? i : rows.count - 1 - i; }
+
+  Rows rows{};
+  Index mean_length = 0;
+  bool lower = true;
+};
+
+// Where rows leave their results for each other, after a header. A launch overwrites all of it.
+inline constexpr Index kBoardHeaderBytes = 256;
+constexpr Index board_bytes(Index results, Index size) {
+  return kBoardHeaderBytes + results * size;
+}
+
+// Sets key number `row` to the row's level, with the row as payload. A row's level is one more than
+// the highest among those it depends on, so rows of one level can be solved at once.
+struct FindLevelsArgs {
+  TriangularRows a;
+  Keys levels;
+  void* board;  // For a 4-byte result a row.
+};
+
+// Solves a * x = alpha * b, for the BLAS types. x is not empty, and may be b itself.
+struct SolveArgs {
+  ElementType type{};
+  TriangularRows a{};
+  const void* values = nullptr;  // In the order of a's entries.
+  bool conjugate_a = false;
+  bool conjugate_b = false;
+  bool unit_diagonal = false;
+  IndexArray order{};     // The rows by level.
+  void* board = nullptr;  // For a result for each element of x.
+  Strided b{};
+  Strided x{};
+  Coefficient alpha{};
+  int* singular = nullptr;  // Set to 1 if a pivot is zero.
+};
+
+sys::Status find_levels(const FindLevelsArgs& args, sys::cudaStream_t stream);
+sys::Status solve(const SolveArgs& args, sys::cudaStream_t stream);
+
+}  // namespace belay::kernels::sparse

@@ -1,0 +1,30 @@
+#include "belay/kernels/launch.cuh"
+#include "belay/kernels/sparse/steps.h"
+
+namespace belay::kernels::sparse {
+namespace {
+
+constexpr int kThreads = 256;
+
+template <class OneStep>
+__global__ void apply(const Index count, const __grid_constant__ OneStep step) {
+  const Index stride = Index(gridDim.x) * kThreads;
+  for (Index k = Index(blockIdx.x) * kThreads + threadIdx.x; k < count; k += stride) step(k);
+}
+
+cudaError_t launch_for_each(const ForEachArgs& args, cudaStream_t stream) {
+  const Grid grid{blocks_for(args.count, kThreads), kThreads};
+  return std::visit(
+      [&]<class OneStep>(const OneStep& step) {
+        return launch(apply<OneStep>, grid, stream, args.count, step);
+      },
+      args.step);
+}
+
+}  // namespace
+
+sys::Status for_each(const ForEachArgs& args, sys::cudaStream_t stream) {
+  return sys::through_table<&for_each, &launch_for_each>("for_each", args, stream);
+}
+
+}  // namespace belay::kernels::sparse
