@@ -1,0 +1,106 @@
+// The arrays from which sparse matrices are built, format by format. Each array is any vector, on
+// the host or on the device, and is copied.
+//
+//   std::vector<int32_t> offsets{0, 2, 3}, columns{0, 2, 1};  // [1 . 2]
+//   std::vector<float> values{1, 2, 3};                       // [. 3 .]
+//   belay::SparseMatrix<float>::from_csr(
+//       stream, {.rows = 2, .cols = 3, .offsets = offsets, .indices = columns, .values = values});
+#pragma once
+
+#include "belay/kernels/sparse/format.h"
+#include "belay/safe/core/view.h"
+
+namespace belay {
+namespace detail {
+
+struct AnyArray {
+  Region region = {};
+  Memory memory = Memory::kDevice;
+};
+
+}  // namespace detail
+
+// A vector of T in device, pinned or plain host memory.
+template <class T>
+struct ArrayInput : detail::AnyArray {
+  ArrayInput() = default;
+
+  template <AnyVector X>
+    requires std::same_as<ElementOf<X>, T> && (ViewOf<X>::kMemory != Memory::kLent)
+  ArrayInput(const X& x) : AnyArray{detail::region_of(x), ViewOf<X>::kMemory} {}
+};
+
+// What the first row and column are called, and what the first offset is.
+enum class IndexBase : unsigned char { kZero, kOne };
+
+// CSR: row i's entries are numbers offsets[i] up to offsets[i + 1], and `indices` has their columns
+// in any order. CSC is the same with rows and columns exchanged.
+template <class T, class I>
+struct CompressedArrays {
+  Index rows = 0;
+  Index cols = 0;
+  ArrayInput<I> offsets = {};
+  ArrayInput<I> indices = {};
+  ArrayInput<T> values = {};
+  IndexBase base = IndexBase::kZero;
+};
+
+// Entries in any order.
+template <class T, class I>
+struct CoordinateArrays {
+  Index rows = 0;
+  Index cols = 0;
+  ArrayInput<I> row_indices = {};
+  ArrayInput<I> col_indices = {};
+  ArrayInput<T> values = {};
+  IndexBase base = IndexBase::kZero;
+};
+
+// CSR of square blocks, whose values lie block after block. `rows` and `cols` count entries; the
+// part of a block that hangs over the edge is padding.
+template <class T, class I>
+struct BsrArrays {
+  Index rows = 0;
+  Index cols = 0;
+  Index block_size = 1;
+  ArrayInput<I> offsets = {};
+  ArrayInput<I> indices = {};
+  ArrayInput<T> values = {};
+  Order block_order = Order::kRowMajor;
+  IndexBase base = IndexBase::kZero;
+};
+
+// Every row of blocks has the same number of places. `indices` has each place's block column, or -1
+// for padding, row after row. `values` is a row-major matrix of those blocks side by side.
+template <class T, class I>
+struct BlockedEllArrays {
+  Index rows = 0;
+  Index cols = 0;
+  Index block_size = 1;
+  ArrayInput<I> indices = {};
+  ArrayInput<T> values = {};
+  IndexBase base = IndexBase::kZero;
+};
+
+// Rows come in slices of `slice_size`, each stored column-major from its offset and filled out with
+// index -1. A last slice that has too few rows is filled out in the same way.
+template <class T, class I>
+struct SlicedEllArrays {
+  Index rows = 0;
+  Index cols = 0;
+  Index slice_size = 1;
+  ArrayInput<I> offsets = {};
+  ArrayInput<I> indices = {};
+  ArrayInput<T> values = {};
+  IndexBase base = IndexBase::kZero;
+};
+
+// The format that a conversion writes. Its indices come out in ascending order.
+struct FormatSpec {
+  SparseFormat format = SparseFormat::kCsr;
+  Index block_size = 1;                  // For BSR and Blocked-ELL.
+  Order block_order = Order::kRowMajor;  // For BSR.
+  Index slice_size = 32;                 // For Sliced-ELL.
+};
+
+}  // namespace belay

@@ -1,0 +1,82 @@
+#include "belay/safe/sparse/builder.h"
+
+#include <bit>
+
+#include "belay/kernels/sparse/sort.h"
+
+namespace belay::detail::sparse {
+
+sys::Status run(Launch& launch, Index count, const Step& step) {
+  return count > 0 ? for_each({count, step}, launch.stream()) : sys::Status();
+}
+
+Result<Array> Builder::allocate(Index count, Index element_size, Fill fill) {
+  // Allocating is allowed in a capture, and the steps that follow are not.
+  if (arrays_.empty()) BELAY_TRY(enqueue([](Launch&) -> Result<> { return {}; }));
+  BELAY_TRY(Buffer buffer, op.allocate(count, element_size, fill));
+  const Array array = std::make_shared<Buffer>(std::move(buffer));
+  arrays_.push_back(array);
+  return array;
+}
+
+Result<Held<IndexArray>> Builder::allocate_indices(Index count, bool wide) {
+  BELAY_TRY(const Array array, allocate(count, index_size(wide)));
+  return Held<IndexArray>{array, {array->data(), wide}};
+}
+
+Result<Held<Keys>> Builder::allocate_keys(Index count, Index rows, Index cols) {
+  BELAY_TRY(const Array array, allocate(count, sizeof(Tally) + sizeof(Index)));
+  const int col_bits = std::bit_width(Tally(cols));
+  return Held<Keys>{array,
+                    {array->data<Tally>(), array->data<Index>() + count, count, rows, col_bits}};
+}
+
+Operands Builder::operands() {
+  operands_ = inputs_;
+  for (const auto& weak : arrays_) {
+    if (const Array array = weak.lock()) operands_.push_back(writes("an array", array->region()));
+  }
+  return {operands_.data(), operands_.size()};
+}
+
+Result<> Builder::enqueue(Operation::Body body) { return op.enqueue_uncaptured(operands(), body); }
+
+Result<> Builder::run(Index count, const Step& step) {
+  return enqueue([&](Launch& launch) { return sparse::run(launch, count, step); });
+}
+
+Result<> Builder::sort(const Keys& keys, SortBy by) {
+  if (keys.count < 2 || by == SortBy::kNothing) return {};
+  BELAY_TRY(const auto spare, allocate_keys(keys.count, 0, 0));
+  BELAY_TRY(const Array scratch, allocate(scratch_bytes(keys.count), 1));
+  const SortArgs args{.keys = {keys.keys, spare.view.keys},
+                      .payloads = {keys.payloads, spare.view.payloads},
+                      .count = keys.count,
+                      .begin_bit = by == SortBy::kRow ? keys.col_bits : 0,
+                      .end_bit = keys.col_bits + int(std::bit_width(Tally(keys.rows))),
+                      .scratch = scratch->data()};
+  return enqueue([&](Launch& launch) { return kernels::sparse::sort(args, launch.stream()); });
+}
+
+Result<Index> Builder::running_sum(Index* data, Index count) {
+  BELAY_TRY(const Array scratch, allocate(scratch_bytes(count + 1), 1));
+  BELAY_TRY(enqueue([&](Launch& launch) {
+    return kernels::sparse::running_sum({data, count + 1, scratch->data()}, launch.stream());
+  }));
+  return read(data + count);
+}
+
+Result<Builder::Ranks> Builder::rank(const Keys& keys) {
+  BELAY_TRY(const Array array, allocate(keys.count + 1, sizeof(Index)));
+  BELAY_TRY(run(keys.count + 1, MarkLeader{keys, array->data<Index>()}));
+  BELAY_TRY(const Index distinct, running_sum(array->data<Index>(), keys.count));
+  return Ranks{array, array->data<Index>(), distinct};
+}
+
+Result<Index> Builder::read(const IndexArray& array, Index k) {
+  if (array.wide) return read(static_cast<const Index*>(array.data) + k);
+  BELAY_TRY(const Index narrow, read(static_cast<const std::int32_t*>(array.data) + k));
+  return narrow;
+}
+
+}  // namespace belay::detail::sparse

@@ -1,0 +1,143 @@
+// Every conversion takes one path: sort the source's slots by the target's cells, size the target,
+// and put each value in its place.
+#include "belay/kernels/dense/map.h"
+#include "belay/safe/blas/batch.h"
+#include "belay/safe/sparse/storage.h"
+
+namespace belay::detail::sparse {
+namespace {
+
+// Sets the number of cells of an ELL pattern, and returns where its slices start.
+Result<Held<IndexArray>> measure_slices(Builder& builder, const IndexArray& starts, Pattern& ell) {
+  BELAY_TRY(const auto sizes, builder.allocate_indices(ell.slices() + 1, true));
+  BELAY_TRY(const Array longest, builder.allocate(1, sizeof(Tally), Fill::kZeros));
+  auto* data = sizes.array->data<Index>();
+  BELAY_TRY(builder.run(ell.slices() + 1, MeasureSlice{starts, ell.lines(), ell.slice, data,
+                                                       longest->data<Tally>()}));
+  if (ell.format == Format::kSlicedEll) {
+    BELAY_TRY(ell.cells, builder.running_sum(data, ell.slices()));
+  } else {
+    BELAY_TRY(ell.width, builder.read(longest->data<Index>()));
+    if (__builtin_mul_overflow(ell.width, ell.lines(), &ell.cells)) ell.cells = kNoLimit;
+  }
+  return sizes;
+}
+
+// The least sorting that puts a matrix's slots in order. The sort is stable, so what already
+// ascends within each row needs no sorting by column.
+Builder::SortBy sorting_needed(const Storage& source, bool transpose, Index block) {
+  const Format format = source.pattern.format;
+  if (!source.ordered || block > 1 || format == Format::kSlicedEll)
+    return Builder::SortBy::kPosition;
+  const bool in_order = format <= Format::kCoo && transpose == (format == Format::kCsc);
+  return in_order ? Builder::SortBy::kNothing : Builder::SortBy::kRow;
+}
+
+// Only a target without blocks sums repeated positions.
+Result<StoragePtr> rearrange(Builder& builder, Types types, const AnyInput& a,
+                             const FormatSpec& spec) {
+  BELAY_TRY(Pattern shape, empty_pattern(builder.op, types, a.rows(), a.cols(), spec));
+  const Pattern& source = a.storage->pattern;
+  const bool transpose = a.transposed != (shape.format == Format::kCsc);
+  const Builder::SortBy by = sorting_needed(*a.storage, transpose, shape.block);
+  BELAY_TRY(const auto keys, sorted_keys(builder, source, transpose, shape.block, by));
+  Builder::Ranks ranks{.distinct = source.slots()};
+  if (by == Builder::SortBy::kPosition || a.storage->has_padding) {
+    BELAY_TRY(ranks, builder.rank(keys.view));
+  }
+
+  // Where each line's cells start, padding aside. COO needs none, however many rows it has.
+  const Index start_count = shape.format == Format::kCoo ? 0 : shape.lines() + 1;
+  BELAY_TRY(const auto starts, builder.allocate_indices(start_count, true));
+  BELAY_TRY(builder.run(start_count, FindRowStart{keys.view, {ranks.data, true}, starts.view}));
+  Held<IndexArray> offsets = starts;
+  shape.cells = ranks.distinct;
+  if (shape.padded()) {
+    BELAY_TRY(offsets, measure_slices(builder, starts.view, shape));
+  }
+
+  BELAY_TRY(const StoragePtr storage, allocate_storage(builder, types, shape));
+  const Pattern& target = storage->pattern;
+  if (target.format != Format::kCoo) {
+    BELAY_TRY(builder.run(target.offset_count(), CopyIndex{offsets.view, target.offsets}));
+  }
+  if (target.cells > ranks.distinct) {
+    storage->has_padding = true;
+    BELAY_TRY(builder.enqueue([&](Launch& launch) {
+      return sys::cudaMemsetAsync(target.indices.data, 0xff, storage->indices->bytes(),
+                                  launch.stream());
+    }));
+  }
+  BELAY_TRY(builder.run(keys.view.count, PlaceEntry{keys.view,
+                                                    {ranks.data, true},
+                                                    starts.view,
+                                                    source,
+                                                    transpose,
+                                                    a.storage->value_array(a.conjugated),
+                                                    target,
+                                                    storage->value_array()}));
+  return storage;
+}
+
+}  // namespace
+
+Result<StoragePtr> convert(StreamArg stream, Types types, const AnyInput& a,
+                           const FormatSpec& spec) {
+  Builder builder(stream, "from");
+  BELAY_TRY(check_single(builder.op, "a", a.storage));
+  read_matrix(builder, "a", *a.storage);
+  return rearrange(builder, types, a, spec);
+}
+
+Result<StoragePtr> from_triplets(StreamArg stream, Types types, const AnyArrays& arrays,
+                                 const FormatSpec& spec) {
+  Builder builder(stream, "from_triplets");
+  BELAY_TRY(const Pattern shape, empty_pattern(builder.op, types, arrays.rows, arrays.cols, spec));
+  BELAY_TRY(StoragePtr triplets, copy_checked(builder, types, arrays, /*allow_repeats=*/true));
+  if (shape.block > 1 && !triplets->ordered) {
+    BELAY_TRY(triplets, rearrange(builder, types, {triplets}, {Format::kCoo}));
+  }
+  return rearrange(builder, types, {triplets}, spec);
+}
+
+Result<StoragePtr> from_dense(StreamArg stream, Types types, const Region& dense,
+                              const FormatSpec& spec) {
+  Builder builder(stream, "from_dense");
+  builder.input(reads("dense", dense));
+  BELAY_TRY(empty_pattern(builder.op, types, dense.rows, dense.cols, spec));
+  const Index pieces = dense.rows * SiftDense::pieces_in(dense.cols);
+  BELAY_TRY(const Array starts, builder.allocate(pieces + 1, sizeof(Index), Fill::kZeros));
+  SiftDense sift{Dense{dense}.strided(),
+                 starts->data<Index>(),
+                 {.format = Format::kCoo, .rows = dense.rows, .cols = dense.cols},
+                 {.type = types.value}};
+  BELAY_TRY(builder.run(pieces, sift));
+  BELAY_TRY(sift.coo.cells, builder.running_sum(sift.starts, pieces));
+  BELAY_TRY(const StoragePtr coo, allocate_storage(builder, {types.value, true}, sift.coo));
+  sift.coo = coo->pattern;
+  sift.values = coo->value_array();
+  BELAY_TRY(builder.run(sift.coo.cells > 0 ? pieces : 0, sift));
+  return rearrange(builder, types, {coo}, spec);
+}
+
+Result<> to_dense(StreamArg stream, const StoragePtr& a, const Region& dense) {
+  const Operation op(stream, "to_dense");
+  BELAY_TRY(check_single(op, "the matrix", a));
+  const Pattern& pattern = a->pattern;
+  if (dense.rows != pattern.rows || dense.cols != pattern.cols) {
+    return op.refuse("dense is ", dense.rows, "x", dense.cols, ", the matrix is ", pattern.rows,
+                     "x", pattern.cols);
+  }
+  return op.enqueue(
+      {reads("the matrix", a->offsets->region()), reads("the matrix", a->indices->region()),
+       reads("the matrix", a->values->region()), writes("dense", dense)},
+      [&](Launch& launch) -> Result<> {
+        if (dense.empty()) return {};
+        const kernels::Strided out = Dense{dense}.strided();
+        BELAY_TRY(kernels::map({.op = kernels::MapOp::kFill, .type = a->type, .out = out},
+                               launch.stream()));
+        return run(launch, pattern.slots(), Scatter{pattern, a->value_array(), out});
+      });
+}
+
+}  // namespace belay::detail::sparse

@@ -1,0 +1,35 @@
+// The one place that says what cuSPARSE may be trusted with, and how a matrix is described to it.
+#pragma once
+
+#include "belay/kernels/dense/vendor_type.h"
+#include "belay/safe/sparse/spmm_route.h"
+#include "belay/sys/cusparse.h"
+
+namespace belay::detail::sparse {
+
+// One for each stream.
+struct SparseHandle {
+  static Result<SparseHandle> create(Launch& launch);
+
+  VendorHandle<sys::cusparseDestroy> handle;
+  int version = 0;  // 1206 for 12.6.
+};
+
+using MatrixDescriptor = VendorHandle<sys::cusparseDestroySpMat, sys::cusparseSpMatDescr_t>;
+
+// Dense operands at other addresses are mishandled.
+inline constexpr int kVendorAlignment = 16;
+
+// Whether the product goes to cusparseSpMV rather than cusparseSpMM.
+bool is_spmv(const SpmmProblem& problem);
+
+// Why cuSPARSE of this version must not be given the product, or null.
+const char* vendor_objection(const SpmmProblem& problem, int version);
+
+// The vendor's enumerator for the spec's algorithm, or -1 if it has none.
+int vendor_algorithm(const SpmmProblem& problem);
+
+sys::Status describe(const Pattern& pattern, const ValueArray& values,
+                     sys::cusparseSpMatDescr_t* out);
+
+}  // namespace belay::detail::sparse

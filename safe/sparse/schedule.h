@@ -1,0 +1,19 @@
+// What the tuned route learns about a matrix's rows, and the indices that it adds for them.
+#pragma once
+
+#include "belay/kernels/sparse/spmm.h"
+#include "belay/safe/sparse/workspace.h"
+
+namespace belay::detail::sparse {
+
+struct RowPlan {
+  Schedule schedule;
+
+  // For band_spmv(), where that pays and the workspace has room.
+  const std::int16_t* distances = nullptr;
+};
+
+Result<RowPlan> plan_rows(Builder& builder, Workspace& workspace, const RowForm& form,
+                          ElementType type, bool one_vector);
+
+}  // namespace belay::detail::sparse

@@ -1,0 +1,79 @@
+#include "belay/safe/sparse/sddmm.h"
+
+#include "belay/kernels/sparse/sddmm.h"
+#include "belay/safe/sparse/workspace.h"
+
+namespace belay::detail::sparse {
+namespace {
+
+using Use = Workspace::Use;
+
+struct SddmmState : PlanState {
+  using PlanState::PlanState;
+
+  StoragePtr c;
+  Index depth = 0;
+  Keys positions{};
+  Repacker repack_a;
+  Repacker repack_b;
+};
+
+// `dense` with each row's elements adjacent, if there is room for that.
+Result<kernels::Strided> in_rows(Launch& launch, const Repacker& repack, const Dense& dense) {
+  if (dense.first.row_major() || !repack.has_room()) return dense.strided();
+  BELAY_TRY(kernels::Strided rows, repack(launch, dense));
+  rows.cols = dense.cols();
+  return rows;
+}
+
+}  // namespace
+
+Result<> AnySddmmPlan::prepare(StreamArg stream, const StoragePtr& c, const SddmmSpec& spec) {
+  Builder builder(stream, "SddmmPlan::create");
+  BELAY_TRY(check_single(builder.op, "c", c));
+  BELAY_TRY(check_counts(builder.op, {{"depth", spec.depth}, {"memory_limit", spec.memory_limit}}));
+  read_matrix(builder, "c", *c);
+  const Pattern& pattern = c->pattern;
+  const auto state = std::make_shared<SddmmState>(spec.memory_limit);
+  Workspace& workspace = state->workspace;
+  state->c = c;
+  state->depth = spec.depth;
+  workspace.share("c", c->values, Use::kWritten);
+  workspace.share("c", c->updates, Use::kWritten);
+
+  BELAY_TRY(Tally * keys, workspace.take<Tally>(builder, pattern.slots(), Use::kRead));
+  state->positions = {keys, nullptr, pattern.slots(), pattern.rows, 32};
+  BELAY_TRY(builder.run(pattern.slots(), MakeKey{pattern, false, 1, state->positions}));
+
+  const bool large =
+      spec.depth > 1 && capped_product({pattern.slots(), spec.depth}) >= kWorthALaunch;
+  for (const auto& [repack, rows] :
+       {std::pair(&state->repack_a, pattern.rows), std::pair(&state->repack_b, pattern.cols)}) {
+    if (!large || pattern.slots() < rows) continue;
+    BELAY_TRY(*repack, Repacker::create(builder, workspace, c->type, rows, spec.depth, 1));
+  }
+  state_ = state;
+  return {};
+}
+
+Result<> AnySddmmPlan::run(StreamArg stream, const Dense& a, const Dense& b, const AnyScalar& alpha,
+                           const AnyScalar& beta) const {
+  const Operation op(stream, "sddmm");
+  BELAY_TRY(check_alive(op, "the plan", state_.get()));
+  const auto& plan = static_cast<const SddmmState&>(*state_);
+  Storage& c = *plan.c;
+  BELAY_TRY(check_shape(op, "a", a.first, c.pattern.rows, plan.depth));
+  BELAY_TRY(check_shape(op, "b", b.first, plan.depth, c.pattern.cols));
+  return plan.workspace.enqueue(
+      op, alpha, beta, {reads("a", a.first), reads("b", b.first)}, [&](Launch& launch) -> Result<> {
+        if (plan.positions.count == 0 || b.cols() == 0) return {};
+        BELAY_TRY(const auto rows_of_a, in_rows(launch, plan.repack_a, a));
+        BELAY_TRY(const auto columns_of_b, in_rows(launch, plan.repack_b, b.transposed()));
+        BELAY_TRY(sddmm({c.type, plan.positions, c.values->data(), rows_of_a, columns_of_b,
+                         a.conjugated, b.conjugated, alpha.coefficient, beta.coefficient},
+                        launch.stream()));
+        return c.note_update(launch);
+      });
+}
+
+}  // namespace belay::detail::sparse

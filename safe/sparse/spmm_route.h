@@ -1,0 +1,49 @@
+// The two ways of carrying out a product of a sparse and a dense matrix.
+#pragma once
+
+#include "belay/safe/sparse/spmm.h"
+#include "belay/safe/sparse/workspace.h"
+
+namespace belay::detail::sparse {
+
+struct SpmmProblem {
+  const Storage& storage() const { return *a.storage; }
+
+  AnyInput a;
+  Index rows;   // Of a and c.
+  Index depth;  // a's columns and b's rows.
+  ElementType output;
+  SpmmSpec spec;
+};
+
+// Operands of the problem's shapes. c is not empty.
+struct SpmmOperands {
+  const Dense& b;
+  const Dense& c;
+  const kernels::Coefficient& alpha;
+  const kernels::Coefficient& beta;
+};
+
+class SpmmRoute : public PlanState {
+ public:
+  SpmmRoute(SparseRoute kind, const SpmmProblem& problem)
+      : PlanState(problem.spec.memory_limit), kind(kind), problem(problem) {}
+  virtual ~SpmmRoute() = default;
+
+  virtual Result<> multiply(Launch& launch, const SpmmOperands& operands) = 0;
+
+  const SparseRoute kind;
+  const SpmmProblem problem;
+};
+
+using RoutePtr = std::shared_ptr<SpmmRoute>;
+
+Result<RoutePtr> make_tuned_route(Builder& builder, const SpmmProblem& problem);
+
+// Fails with kNotSupported where cuSPARSE lacks the product or gets it wrong.
+Result<RoutePtr> make_vendor_route(Builder& builder, const SpmmProblem& problem);
+
+// Whether cuSPARSE promises the same bits on every run.
+bool vendor_repeats(const SpmmProblem& problem);
+
+}  // namespace belay::detail::sparse

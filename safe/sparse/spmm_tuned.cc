@@ -1,0 +1,93 @@
+#include "belay/kernels/sparse/band_spmv.h"
+#include "belay/safe/sparse/schedule.h"
+#include "belay/safe/sparse/spmm_route.h"
+
+namespace belay::detail::sparse {
+namespace {
+
+using Use = Workspace::Use;
+
+class TunedRoute final : public SpmmRoute {
+ public:
+  explicit TunedRoute(const SpmmProblem& problem) : SpmmRoute(SparseRoute::kTuned, problem) {}
+
+  Result<> prepare(Builder& builder) {
+    const SpmmSpec& spec = problem.spec;
+    const ElementType type = problem.storage().type;
+    BELAY_TRY(form_, RowForm::with_values(builder, workspace, problem.a));
+    BELAY_TRY(plan_,
+              plan_rows(builder, workspace, form_, type, spec.columns == 1 && spec.batch == 1));
+    const Index partials = capped_product({plan_.schedule.partial_count, spec.columns, spec.batch});
+    BELAY_TRY(partials_, workspace.take(builder, partials, size_of(sum_type(type)), Use::kWritten));
+
+    const bool may_repack = (spec.order != Order::kRowMajor && repacks_columns()) ||
+                            (spec.columns % 2 != 0 && repacks_rows());
+    if (may_repack) {
+      BELAY_TRY(repack_, Repacker::create(builder, workspace, type, problem.depth, spec.columns,
+                                          spec.batch));
+    }
+    return {};
+  }
+
+  Result<> multiply(Launch& launch, const SpmmOperands& operands) override {
+    const Storage& storage = problem.storage();
+    BELAY_TRY(const void* values, form_.current_values(launch));
+    kernels::Strided b = operands.b.strided();
+    if (repack_.has_room() &&
+        (b.col_stride != 1 ? repacks_columns()
+                           : repacks_rows() && adjacent_per_lane(b, size_of(storage.type)) == 1)) {
+      BELAY_TRY(b, repack_(launch, operands.b));
+    }
+    SpmmArgs args{.type = storage.type,
+                  .output_type = problem.output,
+                  .a = form_.rows,
+                  .values = values,
+                  .values_batch_stride = storage.batch > 1 ? form_.entries : 0,
+                  .conjugate_a = problem.a.conjugated,
+                  .conjugate_b = operands.b.conjugated,
+                  .schedule = plan_.schedule,
+                  .partials = partials_,
+                  .batch = operands.c.count,
+                  .b = b,
+                  .c = operands.c.strided(),
+                  .alpha = operands.alpha,
+                  .beta = operands.beta};
+    if (plan_.distances != nullptr) {
+      BELAY_TRY(band_spmv({args, plan_.distances}, launch.stream()));
+      if (plan_.schedule.chunk_count == 0) return {};
+      args.a.count = 0;  // Only the long rows are left.
+    }
+    return spmm(args, launch.stream());
+  }
+
+ private:
+  // Whether b's rows are read `times` each on average, in work that is worth another launch.
+  bool rereads_b(Index times) const {
+    const SpmmSpec& spec = problem.spec;
+    return spec.columns > 1 && form_.entries >= times * problem.depth &&
+           capped_product({form_.entries, spec.columns, spec.batch}) >= kWorthALaunch;
+  }
+
+  // A column-major b is read well as it is only when neighbouring lanes take neighbouring rows.
+  bool repacks_columns() const {
+    return rereads_b(1) && !(plan_.schedule.banded && plan_.schedule.mean_length <= 24);
+  }
+
+  // A row-major b gains only wider loads.
+  bool repacks_rows() const { return rereads_b(8); }
+
+  RowForm form_;
+  RowPlan plan_;
+  std::byte* partials_ = nullptr;
+  Repacker repack_;
+};
+
+}  // namespace
+
+Result<RoutePtr> make_tuned_route(Builder& builder, const SpmmProblem& problem) {
+  const auto route = std::make_shared<TunedRoute>(problem);
+  BELAY_TRY(route->prepare(builder));
+  return route;
+}
+
+}  // namespace belay::detail::sparse

@@ -1,0 +1,240 @@
+// The route through cuSPARSE. Operands and scalars that it cannot take as they are go through the
+// plan's staging memory, so this route accepts whatever the tuned one does.
+#include "belay/kernels/dense/map.h"
+#include "belay/safe/sparse/cusparse.h"
+
+namespace belay::detail::sparse {
+namespace {
+
+using Use = Workspace::Use;
+
+// A dense operand's descriptor, made anew only when its leading dimension changes.
+class DenseDescriptor {
+ public:
+  Result<> point_at(Launch& launch, const Region& region, ElementType type, bool as_vector) {
+    if (region.stride == stride_) {
+      return as_vector ? sys::cusparseDnVecSetValues(vector.get(), region.data)
+                       : sys::cusparseDnMatSetValues(matrix.get(), region.data);
+    }
+    stride_.reset();
+    vector = decltype(vector)(launch.context());
+    matrix = decltype(matrix)(launch.context());
+    const auto order = region.row_major() ? sys::CUSPARSE_ORDER_ROW : sys::CUSPARSE_ORDER_COL;
+    BELAY_TRY(
+        as_vector
+            ? sys::cusparseCreateDnVec(vector.out(), region.rows, region.data, vendor_type(type))
+            : sys::cusparseCreateDnMat(matrix.out(), region.rows, region.cols, region.stride,
+                                       region.data, vendor_type(type), order));
+    stride_ = region.stride;
+    return {};
+  }
+
+  VendorHandle<sys::cusparseDestroyDnVec, sys::cusparseDnVecDescr_t> vector;
+  VendorHandle<sys::cusparseDestroyDnMat, sys::cusparseDnMatDescr_t> matrix;
+
+ private:
+  std::optional<Index> stride_;
+};
+
+// What cuSPARSE keeps for one order and type of c. It ties what it has worked out to a descriptor
+// of the matrix and a buffer, so each of these has its own.
+struct Setup {
+  Order order;
+  ElementType output;
+  MatrixDescriptor a = {};
+  DenseDescriptor b = {};
+  DenseDescriptor c = {};
+  std::byte* buffer = nullptr;
+};
+
+class VendorRoute final : public SpmmRoute {
+ public:
+  explicit VendorRoute(const SpmmProblem& problem) : SpmmRoute(SparseRoute::kVendor, problem) {}
+
+  Result<> prepare(Builder& builder) {
+    const Storage& storage = problem.storage();
+    BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
+      BELAY_TRY(const auto* sparse, launch.attachment<SparseHandle>());
+      const char* objection = vendor_objection(problem, sparse->version);
+      if (objection == nullptr) return {};
+      return Error(ErrorCode::kNotSupported, join({"cuSPARSE ", objection}));
+    }));
+    for (const Array& array : {storage.offsets, storage.indices, storage.values}) {
+      workspace.share("a", array, Use::kRead);
+    }
+    if (storage.has_padding && pattern_.format == Format::kBlockedEll)
+      BELAY_TRY(redirect_padding(builder));
+    BELAY_TRY(staged_b_, take_staging(builder, problem.depth, type_));
+    BELAY_TRY(staged_c_, take_staging(builder, problem.rows, sum_type(type_)));
+    for (const Order order : {Order::kColumnMajor, Order::kRowMajor}) {
+      for (const ElementType output : {problem.output, sum_type(type_)}) {
+        if (find_setup(order, output) != nullptr) continue;
+        const Result<> done = set_up(builder, setups_.emplace_back(Setup{order, output}));
+        if (done) continue;
+        if (done.error().code() != ErrorCode::kInvalidArgument) return done;
+        return done.error().as_cause_of(ErrorCode::kNotSupported, "cuSPARSE lacks this product");
+      }
+    }
+    return {};
+  }
+
+  Result<> multiply(Launch& launch, const SpmmOperands& operands) override {
+    for (Index i = 0; i < operands.c.count; ++i) {
+      Region b = operands.b.first;
+      Region c = operands.c.first;
+      b.data += i * operands.b.stride * b.element_size;
+      c.data += i * operands.c.stride * c.element_size;
+      BELAY_TRY(multiply_one(launch, b, c, operands));
+    }
+    return {};
+  }
+
+ private:
+  Result<> multiply_one(Launch& launch, Region b, const Region& c, const SpmmOperands& operands) {
+    if (operands.b.conjugated || !fits(b) || (b.order != c.order && !is_spmv(problem))) {
+      const Region staged = staging(staged_b_, problem.depth, type_, c.order);
+      BELAY_TRY(kernels::map(
+          {.op = operands.b.conjugated ? kernels::MapOp::kConjugate : kernels::MapOp::kCopy,
+           .type = type_,
+           .out = Dense{staged}.strided(),
+           .a = Dense{b}.strided()},
+          launch.stream()));
+      b = staged;
+    }
+    const Factors factors(problem.output, operands.alpha, operands.beta);
+    const bool direct = fits(c) && operands.alpha.device == nullptr &&
+                        operands.beta.device == nullptr && !factors.read(operands.alpha).is_zero();
+    if (direct)
+      return product(launch, *find_setup(c.order, problem.output), b, c, operands.alpha,
+                     operands.beta);
+    const Region sums = staging(staged_c_, problem.rows, sum_type(type_), c.order);
+    BELAY_TRY(product(launch, *find_setup(c.order, sum_type(type_)), b, sums, one(type_), {}));
+    return run(launch, c.size(),
+               ApplySum{problem.output, Dense{sums}.strided(), Dense{c}.strided(), factors});
+  }
+
+  bool fits(const Region& dense) const {
+    if (reinterpret_cast<std::uintptr_t>(dense.data) % kVendorAlignment != 0) return false;
+    if (is_spmv(problem)) return dense.row_step() == 1 || dense.rows == 1;
+    if (dense.stride <= 0 || dense.stride > INT32_MAX) return false;
+    // Blocked-ELL goes through each line in whole aligned pieces, even past its end.
+    return pattern_.format != Format::kBlockedEll ||
+           (dense.stride | dense.inner()) * dense.element_size % kVendorAlignment == 0;
+  }
+
+  static Index aligned(Index extent, ElementType type) {
+    const Index step = kVendorAlignment / size_of(type);
+    return (extent + step - 1) / step * step;
+  }
+
+  Region staging(std::byte* data, Index rows, ElementType type, Order order) const {
+    Region region{.data = data, .rows = rows, .cols = problem.spec.columns};
+    region.order = is_spmv(problem) ? Order::kColumnMajor : order;
+    region.stride = aligned(region.inner(), type);
+    region.element_size = size_of(type);
+    return region;
+  }
+
+  Result<std::byte*> take_staging(Builder& builder, Index rows, ElementType type) {
+    const Index cols = is_spmv(problem) ? 1 : aligned(problem.spec.columns, type);
+    return workspace.take(builder, capped_product({aligned(rows, type), cols}), size_of(type),
+                          Use::kWritten, Fill::kZeros);
+  }
+
+  Result<> redirect_padding(Builder& builder) {
+    RedirectPadding step{pattern_, {}, nullptr};
+    BELAY_TRY(step.to, workspace.take_indices(builder, pattern_.cells, false));
+    BELAY_TRY(const auto empty,
+              builder.collect(pattern_.lines(), step, &RedirectPadding::empty_line));
+    pattern_.indices = step.to;
+    if (!empty.found()) return {};
+    return builder.op.fail(ErrorCode::kNotSupported,
+                           "cuSPARSE can put NaN in empty rows of blocks");
+  }
+
+  Setup* find_setup(Order order, ElementType output) {
+    for (Setup& setup : setups_) {
+      if (setup.output == output && (setup.order == order || is_spmv(problem))) return &setup;
+    }
+    return nullptr;
+  }
+
+  Result<> set_up(Builder& builder, Setup& setup) {
+    const Region b = staging(staged_b_, problem.depth, type_, setup.order);
+    const Region c = staging(staged_c_, problem.rows, setup.output, setup.order);
+    const kernels::Coefficient alpha = one(type_);
+    std::size_t bytes = 0;
+    BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
+      setup.a = MatrixDescriptor(launch.context());
+      BELAY_TRY(describe(pattern_, problem.storage().value_array(), setup.a.out()));
+      BELAY_TRY(point_at(launch, setup, b, c));
+      return call(launch, setup, alpha, {}, sys::cusparseSpMV_bufferSize,
+                  sys::cusparseSpMM_bufferSize, &bytes);
+    }));
+    BELAY_TRY(setup.buffer,
+              workspace.take(builder, std::max<Index>(Index(bytes), 1), 1, Use::kWritten));
+
+    // Some combinations are refused only by the product itself, and for others it reports success
+    // and writes nothing. So one with a b of zeros must leave nothing of a positive c.
+    BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
+      BELAY_TRY(sys::cudaMemsetAsync(c.data, 0x3c, c.outer() * c.stride * c.element_size,
+                                     launch.stream()));
+      const Result<> prepared = call(launch, setup, alpha, {}, sys::cusparseSpMV_preprocess,
+                                     sys::cusparseSpMM_preprocess, setup.buffer);
+      // SpMV has had this optional step only since CUDA 12.4.
+      if (!prepared && prepared.error().code() != ErrorCode::kMissingFunction) return prepared;
+      return product(launch, setup, b, c, alpha, {});
+    }));
+    const FindPositive step{Dense{c}.strided(), setup.output, nullptr};
+    BELAY_TRY(const auto left, builder.collect(c.size(), step, &FindPositive::first));
+    if (!left.found()) return {};
+    return builder.op.fail(ErrorCode::kNotSupported, "cuSPARSE leaves this product unwritten");
+  }
+
+  Result<> point_at(Launch& launch, Setup& setup, const Region& b, const Region& c) const {
+    BELAY_TRY(setup.b.point_at(launch, b, type_, is_spmv(problem)));
+    return setup.c.point_at(launch, c, setup.output, is_spmv(problem));
+  }
+
+  Result<> product(Launch& launch, Setup& setup, const Region& b, const Region& c,
+                   const kernels::Coefficient& alpha, const kernels::Coefficient& beta) const {
+    BELAY_TRY(point_at(launch, setup, b, c));
+    return call(launch, setup, alpha, beta, sys::cusparseSpMV, sys::cusparseSpMM, setup.buffer);
+  }
+
+  // Calls whichever of two functions fits the problem. They differ only in `last`.
+  Result<> call(Launch& launch, const Setup& setup, const kernels::Coefficient& alpha,
+                const kernels::Coefficient& beta, auto spmv, auto spmm, auto* last) const {
+    BELAY_TRY(const auto* sparse, launch.attachment<SparseHandle>());
+    const auto plain = sys::CUSPARSE_OPERATION_NON_TRANSPOSE;
+    const auto op = !problem.a.transposed  ? plain
+                    : problem.a.conjugated ? sys::CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE
+                                           : sys::CUSPARSE_OPERATION_TRANSPOSE;
+    const auto compute = vendor_type(sum_type(type_));
+    if (is_spmv(problem)) {
+      return spmv(sparse->handle.get(), op, alpha.value, setup.a.get(), setup.b.vector.get(),
+                  beta.value, setup.c.vector.get(), compute, sys::cusparseSpMVAlg_t(algorithm_),
+                  last);
+    }
+    return spmm(sparse->handle.get(), op, plain, alpha.value, setup.a.get(), setup.b.matrix.get(),
+                beta.value, setup.c.matrix.get(), compute, sys::cusparseSpMMAlg_t(algorithm_),
+                last);
+  }
+
+  const ElementType type_ = problem.storage().type;
+  const int algorithm_ = vendor_algorithm(problem);
+  Pattern pattern_ = problem.storage().pattern;
+  std::vector<Setup> setups_;
+  std::byte* staged_b_ = nullptr;
+  std::byte* staged_c_ = nullptr;
+};
+
+}  // namespace
+
+Result<RoutePtr> make_vendor_route(Builder& builder, const SpmmProblem& problem) {
+  const auto route = std::make_shared<VendorRoute>(problem);
+  BELAY_TRY(route->prepare(builder));
+  return route;
+}
+
+}  // namespace belay::detail::sparse

@@ -1,0 +1,59 @@
+// What a sparse matrix and the plans made from it share.
+#pragma once
+
+#include "belay/safe/sparse/any_matrix.h"
+#include "belay/safe/sparse/builder.h"
+
+namespace belay::detail::sparse {
+
+struct Storage {
+  ValueArray value_array(bool conjugated = false) const {
+    return {values->data(), type, conjugated};
+  }
+
+  // Ends an operation's body that has written the values. It must have declared `updates`.
+  Result<> note_update(Launch& launch);
+
+  Pattern pattern = {};
+  bool ordered = true;  // Indices ascend within each line, and in COO the rows do too.
+  bool has_padding = false;
+  ElementType type = {};
+  Index batch = 1;
+  Array offsets = {};
+  Array indices = {};
+  Array values = {};
+
+  // How a plan learns that its copy of the values is stale. The device's count is the authority;
+  // the rest only saves launches, and is guarded by the context's lock.
+  Array updates = {};
+  Tally host_updates = 0;
+  bool copied = false;
+  bool updated_by_graph = false;
+};
+
+// The shape and format of a pattern that has no cells yet. Refuses impossible ones.
+Result<Pattern> empty_pattern(const Call& call, Types types, Index rows, Index cols,
+                              const FormatSpec& spec);
+
+// A matrix of `pattern`'s extents, with zeros as values and nothing yet in its other arrays.
+Result<StoragePtr> allocate_storage(Builder& builder, Types types, const Pattern& pattern);
+
+// Checks a caller's arrays and copies them. Positions may repeat if `allow_repeats`.
+Result<StoragePtr> copy_checked(Builder& builder, Types types, const AnyArrays& arrays,
+                                bool allow_repeats);
+
+// Refuses a matrix that was moved from, or that has more than one set of values.
+Result<> check_single(const Call& call, const char* name, const StoragePtr& storage);
+Result<> check_alive(const Call& call, const char* name, const void* state);
+
+// Lets the builder's steps read the matrix.
+void read_matrix(Builder& builder, const char* name, const Storage& storage);
+
+// The keys of all slots, sorted. Each is the block of `block` by `block` that the slot falls in.
+Result<Held<Keys>> sorted_keys(Builder& builder, const Pattern& pattern, bool transpose,
+                               Index block, Builder::SortBy by);
+
+// Copies a caller's array into the builder's.
+Result<> copy_in(const Operation& op, const AnyArray& from, const Array& to);
+
+}  // namespace belay::detail::sparse

@@ -1,0 +1,92 @@
+#include "belay/safe/sparse/triangular.h"
+
+#include "belay/kernels/sparse/solve.h"
+#include "belay/safe/sparse/workspace.h"
+
+namespace belay::detail::sparse {
+namespace {
+
+struct SolveState : PlanState {
+  using PlanState::PlanState;
+
+  Index columns = 0;
+  RowForm form;
+  SolveArgs args;  // All but an execution's own operands.
+};
+
+Result<> check_pivots(Builder& builder, const Rows& rows, const Storage& storage) {
+  const CheckPivot step{rows, storage.value_array(), nullptr};
+  BELAY_TRY(const auto bad, builder.collect(rows.count, step, &CheckPivot::bad_row));
+  if (!bad.found()) return {};
+  return builder.op.fail(ErrorCode::kSingular, "the pivot in row ", bad.position(),
+                         " is missing or zero");
+}
+
+Result<> order_by_level(Builder& builder, const TriangularRows& a, const IndexArray& order) {
+  const Index count = a.rows.count;
+  if (count == 0) return {};
+  BELAY_TRY(const auto levels, builder.allocate_keys(count, count, 0));
+  BELAY_TRY(const Array board, builder.allocate(board_bytes(count, sizeof(std::uint32_t)), 1));
+  BELAY_TRY(builder.enqueue([&](Launch& launch) {
+    return find_levels({a, levels.view, board->data()}, launch.stream());
+  }));
+  BELAY_TRY(builder.sort(levels.view, Builder::SortBy::kRow));
+  return builder.run(count, UnpackKey{levels.view, {}, order});
+}
+
+}  // namespace
+
+Result<> AnyTriangularSolvePlan::prepare(StreamArg stream, const AnyInput& a,
+                                         const TriangularSolveSpec& spec) {
+  Builder builder(stream, "TriangularSolvePlan::create");
+  BELAY_TRY(check_single(builder.op, "a", a.storage));
+  BELAY_TRY(
+      check_counts(builder.op, {{"columns", spec.columns}, {"memory_limit", spec.memory_limit}}));
+  const Index size = a.rows();
+  if (a.cols() != size) return builder.op.refuse("a is ", size, "x", a.cols(), ", not square");
+  read_matrix(builder, "a", *a.storage);
+  const auto state = std::make_shared<SolveState>(spec.memory_limit);
+  Workspace& workspace = state->workspace;
+  state->columns = spec.columns;
+  BELAY_TRY(state->form, RowForm::with_values(builder, workspace, a));
+
+  SolveArgs& args = state->args;
+  args.type = a.storage->type;
+  args.a = {state->form.rows, state->form.entries / std::max<Index>(size, 1),
+            spec.triangle == Triangle::kLower};
+  args.conjugate_a = a.conjugated;
+  args.unit_diagonal = spec.diagonal == Diagonal::kUnit;
+  if (!args.unit_diagonal) BELAY_TRY(check_pivots(builder, args.a.rows, *a.storage));
+  const Index results = std::min(capped_product({size, spec.columns}), kNoLimit / 32);
+  BELAY_TRY(args.board, workspace.take(builder, board_bytes(results, size_of(args.type)), 1,
+                                       Workspace::Use::kWritten));
+  BELAY_TRY(args.order, workspace.take_indices(builder, size, needs_wide_indices(size)));
+  BELAY_TRY(order_by_level(builder, args.a, args.order));
+  state_ = state;
+  return {};
+}
+
+Result<> AnyTriangularSolvePlan::run(StreamArg stream, const Dense& b, const Region& x,
+                                     const AnyScalar& alpha) const {
+  const Operation op(stream, "triangular solve");
+  BELAY_TRY(check_alive(op, "the plan", state_.get()));
+  auto& plan = static_cast<SolveState&>(*state_);
+  BELAY_TRY(check_shape(op, "b", b.first, plan.form.rows.count, plan.columns));
+  BELAY_TRY(check_shape(op, "x", x, plan.form.rows.count, plan.columns));
+  return plan.workspace.enqueue(
+      op, alpha, {}, {reads("b", b.first).or_in_place(), writes("x", x)},
+      [&](Launch& launch) -> Result<> {
+        if (x.empty()) return {};
+        SolveArgs args = plan.args;
+        args.b = b.strided();
+        args.x = Dense{x}.strided();
+        args.conjugate_b = b.conjugated;
+        args.alpha = alpha.coefficient;
+        BELAY_TRY(args.singular,
+                  launch.alarm(ErrorCode::kSingular, "triangular solve: a pivot has become zero"));
+        BELAY_TRY(args.values, plan.form.current_values(launch));
+        return solve(args, launch.stream());
+      });
+}
+
+}  // namespace belay::detail::sparse

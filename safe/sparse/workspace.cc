@@ -1,0 +1,175 @@
+#include "belay/safe/sparse/workspace.h"
+
+#include <array>
+#include <bit>
+
+#include "belay/kernels/dense/map.h"
+#include "belay/kernels/sparse/refresh.h"
+#include "belay/kernels/sparse/spmm.h"
+
+namespace belay::detail::sparse {
+
+using Use = Workspace::Use;
+
+Result<std::byte*> Workspace::take(Builder& builder, Index count, Index element_size, Use use,
+                                   Fill fill) {
+  if (count == 0) return nullptr;
+  if (!has_room(count, element_size)) {
+    return builder.op.fail(ErrorCode::kOutOfMemory, "the plan needs more than its memory_limit of ",
+                           limit_, " bytes: it has ", bytes_, " and wants ", count, " x ",
+                           element_size);
+  }
+  BELAY_TRY(const Array array, builder.allocate(count, element_size, fill));
+  bytes_ += array->bytes();
+  share("the plan", array, use);
+  return array->data();
+}
+
+Result<IndexArray> Workspace::take_indices(Builder& builder, Index count, bool wide) {
+  BELAY_TRY(void* data, take(builder, count, index_size(wide), Use::kRead));
+  return IndexArray{data, wide};
+}
+
+void Workspace::share(const char* name, const Array& array, Use use) {
+  arrays_.push_back(array);
+  operands_.push_back({name, array->region(), use == Use::kWritten});
+}
+
+Result<> Workspace::enqueue(const Operation& op, const AnyScalar& alpha, const AnyScalar& beta,
+                            std::initializer_list<Operand> own, Operation::Body body) const {
+  BELAY_TRY(alpha.check(op, "alpha"));
+  BELAY_TRY(beta.check(op, "beta"));
+  std::array<Operand, kMostOperands> all{reads("alpha", alpha.region), reads("beta", beta.region)};
+  Operand* end = std::copy(operands_.begin(), operands_.end(), all.data() + 2);
+  end = std::copy(own.begin(), own.end(), end);
+  return op.enqueue({all.data(), end}, body);
+}
+
+Index AnyPlan::memory_bytes() const { return state_ ? state_->workspace.bytes() : 0; }
+
+Result<RowForm> RowForm::of_structure(Builder& builder, Workspace& workspace, const AnyInput& a) {
+  const Storage& storage = *a.storage;
+  const Pattern& pattern = storage.pattern;
+  RowForm form;
+  form.storage_ = a.storage;
+  form.entries = pattern.slots();
+  Rows& rows = form.rows = {a.rows(), pattern.offsets, pattern.indices};
+  if (pattern.format == (a.transposed ? Format::kCsc : Format::kCsr)) {
+    workspace.share("a", storage.offsets, Use::kRead);
+    workspace.share("a", storage.indices, Use::kRead);
+    return form;
+  }
+
+  const bool wide = needs_wide_indices(pattern.slots());
+  BELAY_TRY(rows.offsets, workspace.take_indices(builder, rows.count + 1, wide));
+  if (pattern.format == Format::kCoo && storage.ordered && !a.transposed) {
+    workspace.share("a", storage.indices, Use::kRead);
+    BELAY_TRY(builder.run(rows.count + 1, CompressRow{pattern, rows.offsets}));
+    return form;
+  }
+
+  BELAY_TRY(const auto keys, sorted_keys(builder, pattern, a.transposed, 1, Builder::SortBy::kRow));
+  BELAY_TRY(builder.run(rows.count + 1, FindRowStart{keys.view, {}, rows.offsets}));
+  if (storage.has_padding) {
+    BELAY_TRY(form.entries, builder.read(rows.offsets, rows.count));
+  }
+  BELAY_TRY(rows.columns, workspace.take_indices(builder, form.entries, false));
+  BELAY_TRY(rows.slots, workspace.take_indices(builder, form.entries, wide));
+  BELAY_TRY(builder.run(form.entries, UnpackKey{keys.view, rows.columns, rows.slots}));
+  return form;
+}
+
+Result<RowForm> RowForm::with_values(Builder& builder, Workspace& workspace, const AnyInput& a) {
+  Storage& storage = *a.storage;
+  BELAY_TRY(RowForm form, of_structure(builder, workspace, a));
+  workspace.share("a", storage.values, Use::kRead);
+  if (form.rows.slots.data == nullptr) return form;
+
+  workspace.share("a", storage.updates, Use::kRead);
+  builder.input(reads("a", storage.updates->region()));
+  BELAY_TRY(form.copy_, workspace.take(builder, form.entries * storage.batch, size_of(storage.type),
+                                       Use::kWritten));
+  BELAY_TRY(form.seen_,
+            workspace.take<Tally>(builder, RefreshArgs::kRecords, Use::kWritten, Fill::kZeros));
+  BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
+    storage.copied = true;
+    BELAY_TRY(form.current_values(launch));
+    return {};
+  }));
+  return form;
+}
+
+Result<const void*> RowForm::current_values(Launch& launch) {
+  const Storage& storage = *storage_;
+  if (copy_ == nullptr) return storage.values->data();
+  if (launch.capturing() || storage.updated_by_graph || host_seen_ != storage.host_updates) {
+    BELAY_TRY(refresh({.element_size = size_of(storage.type),
+                       .sets = storage.batch,
+                       .from = storage.values->data(),
+                       .from_count = storage.pattern.slots(),
+                       .to = copy_,
+                       .to_count = entries,
+                       .slots = rows.slots,
+                       .updates = storage.updates->data<Tally>(),
+                       .seen = seen_},
+                      launch.stream()));
+    if (!launch.capturing()) host_seen_ = storage.host_updates;
+  }
+  return copy_;
+}
+
+Result<Repacker> Repacker::create(Builder& builder, Workspace& workspace, ElementType type,
+                                  Index rows, Index cols, Index batch) {
+  const Index step = std::min<Index>(most_per_lane(size_of(type)), std::bit_ceil(Tally(cols)));
+  const Index padded = capped_product({(cols - 1) / step + 1, step});
+  const Index count = capped_product({rows, padded, batch});
+  Repacker repacker;
+  if (!workspace.has_room(count, size_of(type))) return repacker;
+  BELAY_TRY(void* data, workspace.take(builder, count, size_of(type), Use::kWritten));
+  repacker.type_ = type;
+  repacker.room_ = {data, rows, padded, padded, 1, rows * padded};
+  return repacker;
+}
+
+Result<kernels::Strided> Repacker::operator()(Launch& launch, const Dense& from) const {
+  kernels::Strided to = room_;
+  if (from.count == 1) to.batch_stride = 0;
+  BELAY_TRY(kernels::map({.op = kernels::MapOp::kCopy,
+                          .type = type_,
+                          .batch = from.count,
+                          .out = to,
+                          .a = from.strided()},
+                         launch.stream()));
+  return to;
+}
+
+Result<> check_shape(const Call& call, const char* name, const Region& operand, Index rows,
+                     Index cols) {
+  if (operand.rows == rows && operand.cols == cols) return {};
+  return call.refuse(name, " is ", operand.rows, "x", operand.cols, ", the plan needs ", rows, "x",
+                     cols);
+}
+
+Result<> check_counts(const Call& call,
+                      std::initializer_list<std::pair<const char*, Index>> counts) {
+  for (const auto& [name, count] : counts) {
+    if (count < 0) return call.refuse(name, " is ", count, ", below 0");
+  }
+  return {};
+}
+
+kernels::Coefficient one(ElementType type) {
+  kernels::Coefficient scalar;
+  ValueArray{scalar.value, sum_type(type)}.set(0, {1});
+  return scalar;
+}
+
+Index capped_product(std::initializer_list<Index> factors) {
+  Index product = 1;
+  for (const Index factor : factors) {
+    if (__builtin_mul_overflow(product, factor, &product)) product = kNoLimit;
+  }
+  return product;
+}
+
+}  // namespace belay::detail::sparse

@@ -1,0 +1,176 @@
+// The plain loops that stand in for the sparse kernels.
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "belay/kernels/sparse/band_spmv.h"
+#include "belay/kernels/sparse/refresh.h"
+#include "belay/kernels/sparse/sddmm.h"
+#include "belay/kernels/sparse/solve.h"
+#include "belay/kernels/sparse/sort.h"
+#include "belay/kernels/sparse/steps.h"
+#include "belay/tests/simulator/sparse/elements.h"
+
+namespace belay::simulator {
+namespace {
+
+using namespace kernels::sparse;
+
+void for_each_loop(const ForEachArgs& args) {
+  // Backwards, so that a step which counts on the order of positions fails.
+  std::visit(
+      [&](const auto& step) {
+        for (Index k = args.count; k-- > 0;) step(k);
+      },
+      args.step);
+}
+
+void sort_loop(const SortArgs& args) {
+  std::vector<std::pair<Tally, Index>> pairs;
+  for (Index k = 0; k < args.count; ++k) pairs.emplace_back(args.keys[0][k], args.payloads[0][k]);
+  const auto bits = [&](Tally key) {
+    return (key & ~Tally{0} >> (64 - args.end_bit)) >> args.begin_bit;
+  };
+  std::stable_sort(pairs.begin(), pairs.end(),
+                   [&](const auto& x, const auto& y) { return bits(x.first) < bits(y.first); });
+  for (Index k = 0; k < args.count; ++k) std::tie(args.keys[0][k], args.payloads[0][k]) = pairs[k];
+}
+
+void running_sum_loop(const RunningSumArgs& args) {
+  Index sum = 0;
+  for (Index k = 0; k < args.count; ++k) sum += std::exchange(args.data[k], sum);
+}
+
+void refresh_loop(const RefreshArgs& args) {
+  if (std::exchange(*args.seen, *args.updates + 1) == *args.updates + 1) return;
+  const Index size = args.element_size;
+  for (Index set = 0; set < args.sets; ++set) {
+    for (Index k = 0; k < args.to_count; ++k) {
+      std::memcpy(
+          static_cast<std::byte*>(args.to) + (set * args.to_count + k) * size,
+          static_cast<const std::byte*>(args.from) + (set * args.from_count + args.slots[k]) * size,
+          size);
+    }
+  }
+}
+
+// Follows the schedule as the kernel does, so that a row which it misses is wrong here too.
+void spmm_loop(const SpmmArgs& args) {
+  const Elements b(args.b, args.type, args.batch, args.conjugate_b);
+  const Elements c(args.c, args.output_type, args.batch);
+  if (!b.valid || !c.valid) return;
+  const ValueArray values{const_cast<void*>(args.values), args.type, args.conjugate_a};
+  const Schedule& schedule = args.schedule;
+  std::vector<Number> partials(schedule.partial_count);
+  for (Index matrix = 0; matrix < args.batch; ++matrix) {
+    for (Index col = 0; col < args.c.cols; ++col) {
+      const auto sum_of = [&](Index begin, Index length) {
+        Number sum;
+        for (Index k = begin; k < begin + length; ++k) {
+          sum += values.multiply(values[matrix * args.values_batch_stride + k],
+                                 b(args.a.column(k), col, matrix));
+        }
+        return sum;
+      };
+      const auto store = [&](Index row, Number sum) {
+        Factors{args.type, args.alpha, args.beta}.update(c.values, c.at(row, col, matrix), sum);
+      };
+      for (Index row = 0; row < args.a.count; ++row) {
+        const Index length = args.a.length(row);
+        if (length <= schedule.long_row) store(row, sum_of(args.a.offsets[row], length));
+      }
+      for (const Chunk& chunk : std::span(schedule.chunks, schedule.chunk_count)) {
+        const Number sum = sum_of(chunk.begin, chunk.length);
+        chunk.partial < 0 ? store(chunk.row, sum) : void(partials[chunk.partial] = sum);
+      }
+      for (const SplitRow& split : std::span(schedule.split_rows, schedule.split_row_count)) {
+        Number sum;
+        for (Index i = 0; i < split.partials; ++i) sum += partials[split.first_partial + i];
+        store(split.row, sum);
+      }
+    }
+  }
+}
+
+void band_spmv_loop(const BandSpmvArgs& args) {
+  const Rows& rows = args.product.a;
+  std::vector<std::uint32_t> columns;
+  for (Index row = 0; row < rows.count; ++row) {
+    for (Index k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
+      columns.push_back(row + args.distances[k]);
+    }
+  }
+  SpmmArgs short_rows = args.product;
+  short_rows.a.columns = {columns.data()};
+  short_rows.schedule.chunk_count = short_rows.schedule.split_row_count = 0;
+  spmm_loop(short_rows);
+}
+
+void sddmm_loop(const SddmmArgs& args) {
+  const Elements a(args.a, args.type, 1, args.conjugate_a);
+  const Elements b(args.b, args.type, 1, args.conjugate_b);
+  if (!a.valid || !b.valid) return;
+  for (Index slot = 0; slot < args.positions.count; ++slot) {
+    const Position at = args.positions.position(slot);
+    if (at.is_padding()) continue;
+    Number sum;
+    for (Index k = 0; k < args.a.cols; ++k) sum += a.values.multiply(a(at.row, k), b(at.col, k));
+    Factors{args.type, args.alpha, args.beta}.update({args.values, args.type}, slot, sum);
+  }
+}
+
+void find_levels_loop(const FindLevelsArgs& args) {
+  const Rows& rows = args.a.rows;
+  for (Index i = 0; i < rows.count; ++i) {
+    const Index row = args.a.in_natural_order(i);
+    Index level = 0;
+    for (Index k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
+      const Index col = rows.column(k);
+      if (args.a.depends(row, col)) level = std::max(level, args.levels.position(col).row + 1);
+    }
+    args.levels.set(row, {level, 0}, row);
+  }
+}
+
+void solve_loop(const SolveArgs& args) {
+  const Elements b(args.b, args.type, 1, args.conjugate_b);
+  const Elements x(args.x, args.type, 1);
+  if (!b.valid || !x.valid) return;
+  const Rows& rows = args.a.rows;
+  const ValueArray values{const_cast<void*>(args.values), args.type, args.conjugate_a};
+  const auto complex = [](Number value) { return c64(value.re, value.im); };
+  const c64 alpha = complex(Factors{args.type, args.alpha, {}}.read(args.alpha));
+  for (Index col = 0; col < args.x.cols; ++col) {
+    for (Index i = 0; i < rows.count; ++i) {
+      const Index row = args.order[i];
+      c64 rest = alpha == 0. ? 0 : alpha * complex(b(row, col));
+      c64 pivot = 1;
+      for (Index k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
+        const Index other = rows.column(k);
+        if (args.a.depends(row, other)) rest -= complex(values[k]) * complex(x(other, col));
+        if (other == row && !args.unit_diagonal) pivot = complex(values[k]);
+      }
+      if (pivot == 0.) *args.singular = 1;
+      rest /= pivot;
+      x.values.set(x.at(row, col), {rest.real(), rest.imag()});
+    }
+  }
+}
+
+const Part kPart([] {
+  stand_in<&kernels::sparse::for_each, &for_each_loop>();
+  stand_in<&kernels::sparse::sort, &sort_loop>();
+  stand_in<&running_sum, &running_sum_loop>();
+  stand_in<&refresh, &refresh_loop>();
+  stand_in<&spmm, &spmm_loop>();
+  stand_in<&band_spmv, &band_spmv_loop>();
+
+  stand_in<&sddmm, &sddmm_loop>();
+  stand_in<&find_levels, &find_levels_loop>();
+  stand_in<&solve, &solve_loop>();
+});
+
+}  // namespace
+}  // namespace belay::simulator
