@@ -1,0 +1,14 @@
+// What the example programs share: the command line, the choice of device and error reporting.
+#pragma once
+
+#include "belay/examples/coordinates.h"
+
+namespace belay::examples {
+
+using Job = Result<> (*)(const Stream& stream, const Coordinates& matrix);
+
+// Runs `job` on the Matrix Market file that the command line names, or else on a small Laplacian.
+// Returns the exit status.
+int run(int argc, char** argv, Job job);
+
+}  // namespace belay::examples
