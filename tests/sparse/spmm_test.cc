@@ -1,0 +1,365 @@
+#include <fstream>
+#include <sstream>
+
+#include "belay/safe/graph/graph.h"
+#include "belay/tests/sparse/model.h"
+
+namespace belay::test {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using Ints = std::vector<std::int32_t>;
+using Floats = std::vector<float>;
+
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+class SpmmTest : public SparseTest {
+ protected:
+  // Executes a plan for `a` on drawn operands, layouts and scalars.
+  template <class T, class Out = T>
+  testing::AssertionResult multiplies(const SpmmPlan<T, Out>& plan, const Model& a,
+                                      const SpmmSpec& spec) {
+    constexpr ElementType kType = kElementType<T>;
+    const c64 alpha = draw.value(kType);
+    const c64 beta = draw.coin() ? draw.value(kType) : 0;
+    const bool conjugate = draw.coin();
+    const Index b_count = draw.coin() ? spec.batch : 1;
+    std::vector<Model> bs, cs, expected;
+    for (Index i = 0; i < spec.batch; ++i) {
+      if (i < b_count) bs.push_back(draw.dense(kType, a.cols, spec.columns));
+      cs.push_back(beta == 0. ? Model(a.rows, spec.columns, kNaN)
+                              : draw.dense(kType, a.rows, spec.columns));
+      expected.push_back(
+          multiply_add(alpha, a, bs.back().flipped(false, conjugate), beta, cs.back()));
+    }
+    const Placed b(stream, kType, bs, draw.placement());
+    const Placed c(stream, kElementType<Out>, cs, draw.placement());
+    using S = ScalarOf<T>;
+    const Placed device_alpha = place<S>({1, 1, alpha});
+    Scaling<S> scaling{narrowed<S>(alpha), narrowed<S>(beta)};
+    if (draw.below(4) == 0) scaling.alpha = diagonal(device_alpha.matrix<S>());
+    must(plan.execute(stream, conjugate ? conjugated(b.batch<T>()) : b.batch<T>(), c.batch<Out>(),
+                      scaling));
+    return c.holds(expected);
+  }
+
+  template <class T, class Out = T>
+  void check(const SparseInput<T>& a, const Model& model, const SpmmSpec& spec, int runs = 2) {
+    const auto plan = SpmmPlan<T, Out>::create(stream, a, spec);
+    ASSERT_TRUE(plan.ok()) << plan.error();
+    for (int run = 0; run < runs; ++run) ASSERT_TRUE(multiplies(*plan, model, spec));
+  }
+
+  Floats product(const SpmvPlan<float>& plan, const Floats& x, Index rows) {
+    auto y = must(Vector<float>::zeros(stream, rows));
+    must(plan.execute(stream, must(to_device(stream, x)), y));
+    return download(y);
+  }
+
+  const Model example{2, 3, {1, 0, 2, 0, 3, 4}};
+};
+
+TEST_F(SpmmTest, EveryFormatTypeAndLayoutMatchesTheDenseProduct) {
+  for_each_type([&]<class T>() {
+    for (int trial = 0; trial < trials(16); ++trial) {
+      SCOPED_TRACE(trial);
+      const Model a =
+          draw.sparse(kElementType<T>, draw.extent(50), draw.extent(trial % 4 ? 50 : 400));
+      const Index widths[] = {draw.extent(9), 4, 8 * draw.extent(4), draw.extent(70)};
+      const SpmmSpec spec{.columns = widths[draw.below(4)], .batch = draw.below(4) ? 1 : 3};
+      check<T>(upload_any<T>(a), a, spec);
+    }
+  });
+}
+
+TEST_F(SpmmTest, LongRowsAndRepackedOperandsGiveTheSameProduct) {
+  for_each_type([&]<class T>() {
+    for (int trial = 0; trial < trials(1); ++trial) {
+      if (simulator::installed() && !std::same_as<T, float>) break;
+      Model a = draw.sparse(kElementType<T>, 90, 1500);
+      for (Index row = 0; row < a.rows; row += 9) {
+        std::ranges::copy(draw.dense(kElementType<T>, 1, a.cols).values, &a(row, 0));
+      }
+      check<T>(upload_any<T>(a), a, {.columns = 71 + draw.below(2)}, 3);
+      check<T>(upload_any<T>(a), a, {.columns = 1 + draw.below(4), .batch = 2});
+    }
+  });
+}
+
+// Each row of the table in the docs lists the types for four products.
+TEST_F(SpmmTest, TheVendorRouteServesWhatTheDocsSayAndRefusesTheRest) {
+  std::stringstream file;
+  file << std::ifstream("docs/sparse.md").rdbuf();
+  const std::string docs = file.str();
+  for (const SparseFormat format : kFormats) {
+    const auto start = docs.find(std::string("\n| ") + name_of(format) + " |", docs.find("| SpMV"));
+    ASSERT_NE(start, std::string::npos) << "docs/sparse.md has no row for " << name_of(format);
+    std::istringstream row(docs.substr(docs.find('|', start + 2) + 1));
+    for (int product = 0; product < 4; ++product) {
+      std::string cell;
+      std::getline(row, cell, '|');
+      SCOPED_TRACE(testing::Message() << name_of(format) << ", product " << product);
+      for_each_type([&]<class T>() {
+        const std::string type = std::string(" ") + name_of(kElementType<T>);
+        const bool blocks = format == SparseFormat::kBsr || format == SparseFormat::kBlockedEll;
+        const Model stored =
+            blocks ? draw.dense(kElementType<T>, 16, 24) : draw.sparse(kElementType<T>, 19, 23);
+        Model model = stored;
+        model(0, 0) = 1;
+        const bool turn = product % 2 == 1;
+        const bool conjugate = turn && draw.coin();
+        const auto a = flipped<T>(upload<T>(model, {format, 8}), turn, conjugate);
+        SpmmSpec spec{.columns = product < 2 ? 1 : 2 + draw.below(16),
+                      .route = SparseRoute::kVendor};
+        if (cell.find(type + " ") == std::string::npos) {
+          EXPECT_THAT(SpmmPlan<T>::create(stream, a, spec), FailsWith(ErrorCode::kNotSupported));
+        }
+        spec.allow_tf32 = cell.find(type + "†") != std::string::npos;
+        if (cell.find(type) == std::string::npos) spec.route = SparseRoute::kAutomatic;
+        check<T>(a, model.flipped(turn, conjugate), spec, trials(2));
+      });
+    }
+  }
+}
+
+TEST_F(SpmmTest, EachVendorAlgorithmIsRightAndCanBeCaptured) {
+  const Model model = multiply_add(1, draw.dense(ElementType::kF64, 30, 1),
+                                   draw.dense(ElementType::kF64, 1, 20), 0, {30, 20});
+  struct Choice {
+    SparseFormat format;
+    Index columns;
+    int algorithms;
+  };
+  for (const auto [format, columns, algorithms] : {Choice{SparseFormat::kCsr, 1, 2},
+                                                   {SparseFormat::kCsr, 5, 3},
+                                                   {SparseFormat::kCoo, 1, 2},
+                                                   {SparseFormat::kCoo, 5, 4}}) {
+    const auto a = upload<double, Index>(model, {format});
+    const Model dense = draw.dense(ElementType::kF64, 20, columns);
+    const Placed b = place<double>(dense);
+    SpmmSpec spec{.columns = columns, .route = SparseRoute::kVendor};
+    for (spec.vendor_algorithm = 1; spec.vendor_algorithm <= algorithms; ++spec.vendor_algorithm) {
+      SCOPED_TRACE(testing::Message() << name_of(format) << " algorithm " << spec.vendor_algorithm);
+      const auto plan = must(SpmmPlan<double>::create(stream, a, spec));
+      const Placed c = place<double>({30, columns, kNaN});
+      const Graph graph = must(Graph::capture(
+          stream, [&] { return plan.execute(stream, b.matrix<double>(), c.matrix<double>()); }));
+      for (int run = 0; run < trials(1); ++run) EXPECT_TRUE(multiplies(plan, model, spec));
+      must(graph.replay(stream));
+      EXPECT_TRUE(c.holds({multiply_add(1, model, dense, 0, {30, columns})}));
+    }
+    EXPECT_THAT(SpmmPlan<double>::create(stream, a, spec),
+                FailsWith(ErrorCode::kNotSupported, "algorithm"));
+  }
+}
+
+TEST_F(SpmmTest, LargeBlocksWithAndWithoutPaddingMatchTheDenseProduct) {
+  for_each_type([&]<class T>() {
+    for (int trial = 0; trial < trials(2); ++trial) {
+      const Index sizes[] = {8, 12, 16, 32};
+      const FormatSpec format{draw.coin() ? SparseFormat::kBsr : SparseFormat::kBlockedEll,
+                              sizes[draw.below(4)]};
+      SCOPED_TRACE(testing::Message() << name_of(format.format) << format.block_size);
+      const Model a = draw.sparse(kElementType<T>, format.block_size * (1 + draw.below(4)),
+                                  format.block_size * (1 + draw.below(4)));
+      check<T>(upload<T>(a, format), a,
+               {.columns = draw.coin() ? draw.extent(40) : 32, .allow_tf32 = true}, 4);
+    }
+  });
+}
+
+TEST_F(SpmmTest, BlocksKeepF32sPrecisionByDefault) {
+  Model identity(64, 64);
+  for (Index i = 0; i < 64; ++i) identity(i, i) = 1;
+  for (const SparseFormat format : {SparseFormat::kBsr, SparseFormat::kBlockedEll}) {
+    for (const Index size : {4, 16, 32, 64}) {
+      for (const Index columns : {1, 64}) {
+        const Model dense(64, columns, 1024.5);
+        const Placed c = place<float>({64, columns});
+        must(must(SpmmPlan<float>::create(stream, upload<float>(identity, {format, size}),
+                                          {columns}))
+                 .execute(stream, place<float>(dense).matrix<float>(), c.matrix<float>()));
+        EXPECT_TRUE(c.holds({dense})) << name_of(format) << size;
+      }
+    }
+  }
+}
+
+// cuSPARSE 12.6 reports success for this one and writes nothing.
+TEST_F(SpmmTest, AProductThatTheVendorSkipsIsRightOrRefused) {
+  const Index size = simulator::installed() ? 16 : 1 << 18;
+  const auto a = must(SparseMatrix<double>::from_blocked_ell(
+      stream, {size, size, 4, Ints(size / 4, 0), std::vector<double>(4 * size, 1)}));
+  const auto plan =
+      SpmmPlan<double>::create(stream, a, {.columns = 8, .route = SparseRoute::kVendor});
+  if (!plan) {
+    EXPECT_THAT(plan, FailsWith(ErrorCode::kNotSupported, "unwritten"));
+    return;
+  }
+  const Placed c = place<double>({size, 8});
+  must(plan->execute(stream, place<double>({size, 8, 1}).matrix<double>(), c.matrix<double>()));
+  EXPECT_TRUE(c.holds({{size, 8, 4}}));
+}
+
+TEST_F(SpmmTest, AMeasuredPlanIsRightWhicheverRouteWins) {
+  const Model a = draw.dense(ElementType::kF32, 9, 7);
+  check<float>(upload<float>(a), a,
+               {.columns = 3, .route = SparseRoute::kMeasured, .repeatable = false});
+}
+
+TEST_F(SpmmTest, SixteenBitValuesAreSummedAndScaledInF32) {
+  const Model a = draw.dense(ElementType::kF16, 16, 600);
+  check<f16, float>(upload<f16>(a), a, {.columns = 8});
+  check<bf16, float>(upload<bf16>(a, {SparseFormat::kBlockedEll, 8}), a,
+                     {.columns = 8, .batch = 2});
+
+  const auto plan = must(SpmmPlan<f16, float>::create(stream, upload<f16>({1, 3000, 1}), {}));
+  const Placed c = place<float>({1, 1});
+  must(plan.execute(stream, place<f16>({3000, 1, 1}).matrix<f16>(), c.matrix<float>(),
+                    {.alpha = 10000.5F}));
+  EXPECT_TRUE(c.holds({{1, 1, 3000 * 10000.5}}));
+}
+
+TEST_F(SpmmTest, BlockedEllIgnoresItsPadding) {
+  Floats values(16 * 16, 9);
+  for (int k = 0; k < 16 * 8; ++k) values[k / 8 * 16 + k % 8] = k / 8 % 8 == k % 8 ? 1 : 0;
+  const auto a =
+      must(SparseMatrix<float>::from_blocked_ell(stream, {16, 16, 8, Ints{0, -1, 1, -1}, values}));
+  for (const bool tf32 : {false, true}) {
+    const auto plan = must(SpmmPlan<float>::create(stream, a, {.columns = 8, .allow_tf32 = tf32}));
+    Model dense(16, 8, tf32 ? 1 : 1024.5);
+    const Placed c = place<float>({16, 8});
+    must(plan.execute(stream, place<float>(dense).matrix<float>(), c.matrix<float>()));
+    EXPECT_TRUE(c.holds({dense}));
+
+    // Padding must not bring an infinity from the first rows of b into the last rows of c.
+    std::fill_n(&dense(0, 0), 8 * 8, INFINITY);
+    must(plan.execute(stream, place<float>(dense).matrix<float>(), c.matrix<float>()));
+    EXPECT_THAT(download(must(block(c.matrix<float>(), {8, 0, 8, 8}))), Each(tf32 ? 1 : 1024.5));
+  }
+}
+
+TEST_F(SpmmTest, MoreThanAMillionColumnsAndManyBatchesAreAllComputed) {
+  const auto a = upload<float>({2, 2, {1, 2, 0, 3}});
+  for (const SpmmSpec& spec : {SpmmSpec{.columns = 1'048'561}, SpmmSpec{.batch = 65'537}}) {
+    const Index count = spec.columns * spec.batch;
+    const auto b = must(to_device(stream, Floats(2 * count, 1)));
+    auto c = must(Vector<float>::zeros(stream, 2 * count));
+    const BatchLayout layout{spec.batch, {2, spec.columns}};
+    must(must(SpmmPlan<float>::create(stream, a, spec))
+             .execute(stream, must(as_batch(b, layout)), must(as_batch(c, layout))));
+    EXPECT_EQ(std::ranges::count(download(c), 3), 2 * count);
+  }
+  EXPECT_THAT(
+      SpmmPlan<float>::create(stream, a, {.columns = 1'048'561, .route = SparseRoute::kVendor}),
+      FailsWith(ErrorCode::kNotSupported, "1,048,560"));
+}
+
+TEST_F(SpmmTest, EachMatrixOfABatchMayHaveItsOwnValues) {
+  const auto a = must(upload<float>(example).with_values(stream, counting(8), 2));
+  const Placed c(stream, ElementType::kF32, {{3, 1}, {3, 1}}, {});
+  must(must(SpmmPlan<float>::create(stream, transposed(a), {.batch = 2}))
+           .execute(stream, place<float>({2, 1, {1, 10}}).matrix<float>(), c.batch<float>()));
+  EXPECT_TRUE(c.holds({{3, 1, {1, 30, 42}}, {3, 1, {5, 70, 86}}}));
+  EXPECT_THAT(SpmvPlan<float>::create(stream, a), FailsWith(ErrorCode::kInvalidArgument, "2 sets"));
+}
+
+TEST_F(SpmmTest, VectorsMayHaveAnyIncrementAndEntriesAnyOrder) {
+  const auto a = must(SparseMatrix<float>::from_coo(
+      stream, {2, 3, Ints{0, 1, 1, 0}, Ints{0, 1, 2, 2}, Floats{1, 3, 4, 2}}));
+  EXPECT_THAT(SpmvPlan<float>::create(stream, a, {SparseRoute::kVendor}),
+              FailsWith(ErrorCode::kNotSupported, "sorted"));
+  const auto x = must(to_device(stream, Floats{100, 10, 1}));
+  for (const auto& plan :
+       {must(SpmvPlan<float>::create(stream, a)),
+        must(SpmvPlan<float>::create(stream, upload<float>(example), {SparseRoute::kVendor}))}) {
+    auto y = must(to_device(stream, counting(4)));
+    must(plan.execute(stream, reversed(x), must(slice(y, {1, 2, -2})), {.alpha = 2, .beta = 3}));
+    EXPECT_THAT(download(y), ElementsAre(1, 866, 3, 414));
+  }
+}
+
+TEST_F(SpmmTest, EveryPlanSeesUpdatesMadeInsideAndOutsideGraphs) {
+  auto a = upload<float>(example);
+  auto fresh = must(to_device(stream, Floats{5, 6, 7, 8}));
+  const Graph update = must(Graph::capture(stream, [&] { return a.update_values(stream, fresh); }));
+  const auto plain = must(SpmvPlan<float>::create(stream, a));
+  const auto turned = must(SpmvPlan<float>::create(stream, transposed(a)));
+  const auto x = must(to_device(stream, Floats{1, 10}));
+  auto y = must(Vector<float>::zeros(stream, 3));
+  const Graph multiply = must(Graph::capture(stream, [&] { return turned.execute(stream, x, y); }));
+  EXPECT_THAT(product(turned, {1, 10}, 3), ElementsAre(1, 30, 42));
+
+  must(update.replay(stream));
+  EXPECT_THAT(product(turned, {1, 10}, 3), ElementsAre(5, 70, 86));
+  EXPECT_THAT(product(plain, {1, 10, 100}, 2), ElementsAre(605, 870));
+
+  must(a.update_values(must(context.create_stream()), Floats{4, 3, 2, 1}));
+  must(multiply.replay(stream));
+  EXPECT_THAT(download(y), ElementsAre(4, 20, 13));
+}
+
+TEST_F(SpmmTest, AGraphOutlivesItsPlanAndMatrix) {
+  for (const SparseRoute route : {SparseRoute::kTuned, SparseRoute::kVendor}) {
+    const Placed b = place<float>({2, 2, {1, 0, 10, 1}});
+    const Placed c = place<float>({3, 2});
+    const Graph graph = [&] {
+      auto a = upload<float>(example);
+      const auto plan =
+          must(SpmmPlan<float>::create(stream, transposed(a), {.columns = 2, .route = route}));
+      must(a.update_values(stream, Floats{5, 6, 7, 8}));
+      return must(Graph::capture(
+          stream, [&] { return plan.execute(stream, b.matrix<float>(), c.matrix<float>()); }));
+    }();
+    must(graph.replay(stream));
+    EXPECT_TRUE(c.holds({{3, 2, {5, 0, 70, 7, 86, 8}}}));
+  }
+}
+
+TEST_F(SpmmTest, ExecutingNeitherWaitsNorAllocates) {
+  auto a = upload<float>(example);
+  const auto plan = must(SpmvPlan<float>::create(stream, transposed(a)));
+  must(a.update_values(stream, Floats{5, 6, 7, 8}));
+  EXPECT_THAT(product(plan, {1, 10}, 3), ElementsAre(5, 70, 86));
+  const auto x = must(to_device(stream, Floats{1, 1}));
+  auto y = must(Vector<float>::zeros(stream, 3));
+  must(context.set_pool_limit(must(context.pool_statistics()).used));
+  Stall stall(stream);
+  must(plan.execute(stream, x, y));
+  stall.release();
+  EXPECT_THAT(download(y), ElementsAre(5, 7, 14));
+}
+
+TEST_F(SpmmTest, APlansMemoryIsReportedAndCapped) {
+  const Model model = draw.dense(ElementType::kF32, 40, 50);
+  const auto a = upload<float>(model);
+  EXPECT_EQ(must(SpmvPlan<float>::create(stream, a, {.memory_limit = 0})).memory_bytes(), 0);
+
+  SpmmSpec spec{.columns = 2};
+  const Index needed = must(SpmmPlan<float>::create(stream, transposed(a), spec)).memory_bytes();
+  EXPECT_GE(needed, 40 * 50 * 12);
+  spec.memory_limit = needed - 1;
+  EXPECT_THAT(SpmmPlan<float>::create(stream, transposed(a), spec),
+              FailsWith(ErrorCode::kOutOfMemory, "memory_limit"));
+  spec.repeatable = false;
+  const auto plan = must(SpmmPlan<float>::create(stream, transposed(a), spec));
+  EXPECT_EQ(plan.route(), SparseRoute::kVendor);
+  EXPECT_LT(plan.memory_bytes(), needed);
+  EXPECT_TRUE(multiplies(plan, model.flipped(true, false), spec));
+}
+
+TEST_F(SpmmTest, WrongOperandsAreRefusedAndThePlanStillWorks) {
+  const auto plan = must(SpmvPlan<float>::create(stream, upload<float>(example)));
+  auto x = must(Vector<float>::zeros(stream, 3));
+  const auto part = must(slice(x, {.size = 2}));
+  EXPECT_THAT(plan.execute(stream, part, part),
+              FailsWith(ErrorCode::kInvalidArgument, "spmv: b is 2x1, the plan needs 3x1"));
+  EXPECT_THAT(plan.execute(stream, x, part), FailsWith(ErrorCode::kOverlap));
+  EXPECT_THAT(plan.execute(stream, x, part, {.alpha = x}),
+              FailsWith(ErrorCode::kInvalidArgument, "alpha"));
+  EXPECT_THAT(product(plan, {1, 10, 100}, 2), ElementsAre(201, 430));
+}
+
+}  // namespace
+}  // namespace belay::test
