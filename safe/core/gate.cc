@@ -94,7 +94,8 @@ Result<Buffer> Operation::allocate(Index count, Index element_size, Fill fill) c
   return enter(stream_, *this, [&](ContextState& context) -> Result<Buffer> {
     Lane& lane = Internals::lane(stream_);
     BELAY_TRY(const Capture* capture, context.capture_for(lane));
-    BELAY_TRY(Buffer buffer, allocate_device(context, lane, bytes, fill));
+    // What a graph is to fill can be read before its first replay.
+    BELAY_TRY(Buffer buffer, allocate_device(context, lane, bytes, capture ? Fill::kZeros : fill));
     if (capture && fill == Fill::kZeros && bytes > 0) {
       // Each replay starts from zeros too.
       BELAY_TRY(enqueue({writes("buffer", buffer.region())}, [&](Launch& launch) {

@@ -32,6 +32,16 @@ TEST_F(GraphTest, NothingRunsUntilTheReplayWhichSeesNewData) {
   EXPECT_THAT(must(to_host(stream, y)), ElementsAre(9, 8, 7));
 }
 
+TEST_F(GraphTest, ABufferMadeInsideHoldsZerosUntilTheReplay) {
+  const Graph graph = must(Graph::capture(stream, [&]() -> Result<> {
+    BELAY_TRY(y, to_device(stream, x));
+    return {};
+  }));
+  EXPECT_THAT(must(to_host(stream, y)), Each(0.f));
+  must(graph.replay(stream));
+  EXPECT_THAT(must(to_host(stream, y)), ElementsAre(1, 2, 3));
+}
+
 TEST_F(GraphTest, AReplayIsOrderedWithOtherStreams) {
   const Floats sevens = must(to_device(stream, counting(3, 7)));
   const Graph graph = must(Graph::capture(stream, [&] { return reverse(); }));
