@@ -1,4 +1,4 @@
-// What the example programs share: the command line, the choice of device and error reporting.
+// The command line of the examples that take a sparse matrix.
 #pragma once
 
 #include "belay/examples/coordinates.h"

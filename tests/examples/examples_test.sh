@@ -1,8 +1,8 @@
 #!/bin/bash
-# Runs the example programs on matrices whose answers are known.
+# Runs the programs in ./examples on inputs whose answers are known.
 set -u
-spectral_norm=$PWD/$1
-conjugate_gradient=$PWD/$2
+spectral_norm=examples/spectral_norm
+conjugate_gradient=examples/conjugate_gradient
 export BUILD_WORKING_DIRECTORY=$TEST_TMPDIR
 [[ ${BELAY_TEST_DEVICE-} == simulator ]] && export CUDA_VISIBLE_DEVICES=
 
@@ -39,3 +39,15 @@ matrix 'real general' '2 2 1' '1 x 1'
 expect 1 "a.mtx:3: column 'x'" "$spectral_norm" a.mtx
 expect 1 'missing.mtx: No such file' "$spectral_norm" missing.mtx
 expect 2 'usage: spectral_norm' "$spectral_norm" --help
+
+expect 0 '2097152 of 2097152 values doubled' examples/overlap
+expect 0 $'inputs of -1 score -0.5\ninputs of 3 score 2' examples/mlp
+
+CUDA_VISIBLE_DEVICES='' expect 1 'libcusparse.so' examples/doctor
+BELAY_CUBLAS_LIBRARY=/nowhere expect 1 'Install it, or name its file' examples/doctor
+if [[ $(examples/mlp) == *'belay simulator'* ]]; then
+  echo 'SKIPPED: custom_kernel and a healthy doctor need a GPU'
+else
+  expect 0 'sum of squares: 30' examples/custom_kernel
+  expect 0 'MiB, works' examples/doctor
+fi

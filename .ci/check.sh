@@ -1,0 +1,15 @@
+# Sourced by scripts whose checks count towards the total of .ci/run. They end with `exit $status`.
+status=0
+
+# check NAME COMMAND...
+check() {
+  local outcome=PASSED
+  "${@:2}" || { outcome=FAILED && status=1; }
+  echo "$outcome: $1" | tee -a "${BELAY_CI_RESULTS:-/dev/null}"
+}
+
+# The folder in which Bazel has laid out the toolkit: include/, cccl/ and info/.
+toolkit_repository() {
+  ./bazelw query @belay_cuda//:info >/dev/null 2>&1
+  echo "$(./bazelw info output_base 2>/dev/null)"/external/*belay_cuda
+}
