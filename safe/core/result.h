@@ -89,7 +89,7 @@ class [[nodiscard]] Result<void> : public detail::ResultBase<void> {
   Result(sys::Status status, std::source_location location = std::source_location::current())
       : Result() {
     if (!status.ok()) [[unlikely]] {
-      *this = Error(status, location);
+      state_ = cuda::std::unexpected<Error>(Error(status, location));
     }
   }
 

@@ -89,15 +89,17 @@ class [[nodiscard]] InFlight {
 
     // The first failure stands, since the data that it cost is not sent again.
     Result<> finish(Here here) {
+      if (failure) return *failure;
       const Result<> ended = loans->end();
-      if (outcome) outcome = ended ? done->wait(here) : ended;
+      Result<> outcome = ended ? done->wait(here) : ended;
+      if (!outcome) failure = outcome.error();
       return outcome;
     }
 
     Container container;
     std::optional<detail::Loans> loans = {};
     std::optional<Event> done = {};
-    Result<> outcome = {};
+    std::optional<Error> failure = {};
   };
 
   explicit InFlight(Container container)
