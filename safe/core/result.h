@@ -25,6 +25,27 @@ namespace detail {
 // Prints the error, or that there is none, and aborts.
 [[noreturn]] void wrong_alternative(const Error* error);
 
+// cuda::std::expected is also device code, and under nvcc would make device code of T's implicit
+// members. These written-out ones stop that at the box.
+template <class T>
+struct HostBox {
+  template <class U>
+  HostBox(cuda::std::in_place_t, U&& from) : value(std::forward<U>(from)) {}
+  HostBox(const HostBox& other)
+    requires std::is_copy_constructible_v<T>
+      : value(other.value) {}
+  HostBox(HostBox&& other) noexcept : value(std::move(other.value)) {}
+  HostBox& operator=(HostBox other) noexcept
+    requires std::is_move_assignable_v<T>
+  {
+    value = std::move(other.value);
+    return *this;
+  }
+  ~HostBox() {}
+
+  T value;
+};
+
 template <class T>
 class ResultBase {
  public:
@@ -53,7 +74,7 @@ class ResultBase {
     if (!ok()) wrong_alternative(&state_.error());
   }
 
-  cuda::std::expected<T, Error> state_;
+  cuda::std::expected<std::conditional_t<std::is_void_v<T>, void, HostBox<T>>, Error> state_;
 };
 
 }  // namespace detail
@@ -65,12 +86,13 @@ class [[nodiscard]] Result : public detail::ResultBase<T> {
 
   template <class U = T>
     requires std::convertible_to<U, T> && (!std::same_as<std::remove_cvref_t<U>, Result>)
-  Result(U&& value) : detail::ResultBase<T>(cuda::std::in_place, std::forward<U>(value)) {}
+  Result(U&& value)
+      : detail::ResultBase<T>(cuda::std::in_place, cuda::std::in_place, std::forward<U>(value)) {}
   Result(const Error& error) : detail::ResultBase<T>(error) {}
 
   // These require ok(). Otherwise they print the error and abort, in every build.
-  T& value() & { return this->require_value(), *this->state_; }
-  const T& value() const& { return this->require_value(), *this->state_; }
+  T& value() & { return this->require_value(), this->state_->value; }
+  const T& value() const& { return this->require_value(), this->state_->value; }
   T value() && { return std::move(value()); }
   T& operator*() & { return value(); }
   const T& operator*() const& { return value(); }

@@ -18,8 +18,8 @@ namespace belay {
 
 // An rvalue that owns its elements, such as std::vector or std::array, and not a span.
 template <class C>
-concept OwnedHostRange =
-    HostRange<C> && std::movable<C> && std::default_initializable<C> && !std::ranges::view<C> && !std::ranges::borrowed_range<C>;
+concept OwnedHostRange = HostRange<C> && std::movable<C> && std::default_initializable<C> &&
+                         !std::ranges::view<C> && !std::ranges::borrowed_range<C>;
 
 // A container that enqueued work is using. Destroying it waits for that work.
 template <OwnedHostRange Container>
