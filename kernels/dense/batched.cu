@@ -17,9 +17,9 @@ __global__ void scan_diagonals(const FindZeroPivotsArgs args) {
   await_earlier_kernels();
   const Index matrix = Index(blockIdx.x) * kThreads + threadIdx.x;
   if (matrix >= args.batch) return;
-  Index position = -1;
+  Index position = args.known != nullptr ? args.known[matrix] - 1 : -1;
 #pragma unroll 8
-  for (Index i = args.a.rows - 1; i >= 0; --i) {
+  for (Index i = args.known != nullptr ? -1 : args.a.rows - 1; i >= 0; --i) {
     if (*args.a.at<T>(i, i, matrix) == T(0)) position = i;
   }
   if (args.positions.data != nullptr) *args.positions.at<Index>(matrix, 0) = position;

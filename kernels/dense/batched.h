@@ -22,6 +22,8 @@ struct FindZeroPivotsArgs {
   ElementType type;
   Index batch;
   Strided a;
+  // If not null, the positions as LAPACK counts them, which saves reading a.
+  const int* known;
   // If its data is not null, a column that gets each matrix's position, or -1.
   Strided positions;
   // If not null, lowered to the smallest matrix * a.rows + position.

@@ -67,52 +67,32 @@ __host__ __device__ inline bool is_aligned(const void* address, int bytes = kWid
   return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
 }
 
+// A pack as it lies in registers. Left as a Pack, 16-bit values would take a register each, and
+// splitting them up would wait for their load.
+template <class T, int kCount = kPerAccess<T>>
+using Bits = std::conditional_t<sizeof(T) * kCount == sizeof(uint4), uint4, Pack<T, kCount>>;
+
+template <class To, class From>
+__device__ To same_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <int kCount, class T>
+__device__ Bits<T, kCount> load_bits(const T* first) {
+  return *reinterpret_cast<const Bits<T, kCount>*>(first);
+}
+
 template <int kCount, class T>
 __device__ Pack<T, kCount> load_aligned(const T* first) {
-  Pack<T, kCount> pack;
-  if constexpr (sizeof pack == sizeof(uint4)) {  // Keeps a pack of 16-bit values in four registers.
-    const uint4 bits = *reinterpret_cast<const uint4*>(first);
-    memcpy(&pack, &bits, sizeof pack);
-  } else {
-    pack = *reinterpret_cast<const Pack<T, kCount>*>(first);
-  }
-  return pack;
+  return same_bits<Pack<T, kCount>>(load_bits<kCount>(first));
 }
 
 template <class T, int kCount>
 __device__ void store_aligned(T* first, const Pack<T, kCount>& pack) {
-  if constexpr (sizeof pack == sizeof(uint4)) {
-    uint4 bits;
-    memcpy(&bits, &pack, sizeof pack);
-    *reinterpret_cast<uint4*>(first) = bits;
-  } else {
-    *reinterpret_cast<Pack<T, kCount>*>(first) = pack;
-  }
-}
-
-// Loads 16 bytes from any address as two aligned halves, so it reads up to 15 bytes before them
-// and up to 16 after.
-template <class T>
-__device__ Pack<T> load_shifted(const T* first) {
-  const unsigned offset = reinterpret_cast<std::uintptr_t>(first) % kWidestAccess;
-  const auto* aligned =
-      reinterpret_cast<const uint4*>(reinterpret_cast<const char*>(first) - offset);
-  const uint4 low = aligned[0];
-  const uint4 high = aligned[1];
-  unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-#pragma unroll
-  for (int i = 0; i < 6; ++i) words[i] = offset & 8 ? words[i + 2] : words[i];
-  if constexpr (sizeof(T) < 8) {
-#pragma unroll
-    for (int i = 0; i < 5; ++i) words[i] = offset & 4 ? words[i + 1] : words[i];
-  }
-  if constexpr (sizeof(T) < 4) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], offset * 8);
-  }
-  Pack<T> pack;
-  memcpy(&pack, words, sizeof pack);
-  return pack;
+  *reinterpret_cast<Bits<T, kCount>*>(first) = same_bits<Bits<T, kCount>>(pack);
 }
 
 // Loads line[(first + i) * stride] one by one, with zero for positions outside [0, length).
@@ -138,6 +118,13 @@ inline int multiprocessors() {
 __device__ inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Lets a next kernel that was launched early take the room that this one's last blocks leave.
+__device__ inline void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -4,73 +4,108 @@ namespace belay::kernels {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kRows = 4;  // Per thread, so that one load of the vector serves several rows.
+constexpr int kRows = 4;      // Per thread, so that one load of the vector serves several rows.
+constexpr int kPerRound = 2;  // Packs of each row that a thread asks for before it uses one.
 
-// A team of 2^lanes_log threads shares kRows rows. Each of gridDim.y parts takes `span` columns.
+// A team of 2^lanes_log threads shares kRows rows, which are 2^spacing_log apart so that they are
+// equally aligned. Each of gridDim.y parts takes `span` of a row's aligned packs.
 struct Split {
   int lanes_log;
+  int spacing_log;
   Index span;
+  unsigned prefetching_blocks;
 };
 
-// Adds columns [k, k + kPerAccess) of the rows to their sums. Unaligned rows are read together
-// with their neighbouring bytes, except at the matrix's two ends.
-template <class T, bool kAligned, class S>
-__device__ void add_columns(const ProductArgs& args, const T* const (&rows)[kRows], Index k,
-                            S (&sums)[kRows]) {
-  constexpr int kCount = kPerAccess<T>;
-  const Index length = args.a.cols;
-  const T* vector = args.b.at<T>(0, 0);
-  Pack<T> x;
-  if (kAligned || (args.b.row_stride == 1 && is_aligned(vector) && k + kCount <= length)) {
-    x = load_aligned<kCount>(vector + k);
-  } else {
-    x = load_each<kCount>(vector, args.b.row_stride, k, length);
-  }
-
-  Pack<T> weights[kRows];
-  if constexpr (kAligned) {
+// One thread's view of its rows: kCount columns at a time, and the vector's matching elements.
+template <class T, int kCount, bool kVectorAligned>
+struct Columns {
+  __device__ void load(const T* const (&rows)[kRows], const Strided& vector, Index k) {
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) weights[r] = load_aligned<kCount>(rows[r] + k);
-  } else if (rows[0] + k >= args.a.at<T>(0, kCount) &&
-             rows[kRows - 1] + k + 2 * kCount <= args.a.at<T>(args.a.rows - 1, length)) {
+    for (int r = 0; r < kRows; ++r) weights[r] = load_bits<kCount>(rows[r] + k);
+    if constexpr (kVectorAligned) {
+      x = load_bits<kCount>(static_cast<const T*>(vector.data) + k);
+    } else {
+      const T* next = vector.at<T>(k, 0);
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) weights[r] = load_shifted(rows[r] + k);
-  } else {
-#pragma unroll
-    for (int r = 0; r < kRows; ++r) weights[r] = load_each<kCount>(rows[r], 1, k, length);
-  }
-
-  const int valid = kAligned ? kCount : int(std::min<Index>(length - k, kCount));
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-#pragma unroll
-    for (int r = 0; r < kRows; ++r) {
-      if (i < valid) sums[r] += S(weights[r].at[i]) * S(x.at[i]);
+      for (int i = 0; i < kCount; ++i, next += vector.row_stride) x.at[i] = *next;
     }
   }
-}
 
+  template <class S>
+  __device__ void add_to(S (&sums)[kRows], bool counts) const {
+    const auto factors = same_bits<Pack<T, kCount>>(x);
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const auto row = same_bits<Pack<T, kCount>>(weights[r]);
+      S sum = sums[r];
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) sum += S(row.at[i]) * S(factors.at[i]);
+      sums[r] = counts ? sum : sums[r];
+    }
+  }
+
+  Bits<T, kCount> weights[kRows];
+  std::conditional_t<kVectorAligned, Bits<T, kCount>, Pack<T, kCount>> x;
+};
+
+// With kAligned, the rows and the vector are whole aligned packs. Otherwise the columns before and
+// after a row's aligned packs are read one by one.
 template <class T, bool kAligned>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kAligned ? 3 : 2)
     multiply_rows(const ProductArgs args, const Split split) {
-  await_earlier_kernels();
   using S = ScalarOf<T>;
+  constexpr int kCount = kPerAccess<T>;
   const int lanes = 1 << split.lanes_log;
   const int lane = threadIdx.x & (lanes - 1);
-  const int teams = kThreads >> split.lanes_log;
-  const Index first_row = Index(blockIdx.x) * teams * kRows + (threadIdx.x >> split.lanes_log);
+  const int spacing = 1 << split.spacing_log;
+  const Index team = (Index(blockIdx.x) * kThreads + threadIdx.x) >> split.lanes_log;
+  const Index first_row = (team & -Index(spacing)) * kRows + (team & (spacing - 1));
+  const int own_rows =
+      std::min<Index>((args.a.rows - first_row + spacing - 1) >> split.spacing_log, kRows);
+  const Index length = own_rows > 0 ? args.a.cols : 0;
 
-  const T* rows[kRows];
+  const T* rows[kRows] = {args.a.at<T>(first_row, 0)};
 #pragma unroll
-  for (int r = 0; r < kRows; ++r) {
-    rows[r] = args.a.at<T>(std::min(first_row + r * teams, args.a.rows - 1), 0);
+  for (int r = 1; r < kRows; ++r) {
+    rows[r] = rows[r - 1] + (r < own_rows ? spacing * args.a.row_stride : 0);
   }
+  const int to_boundary = -reinterpret_cast<std::uintptr_t>(rows[0]) % kWidestAccess / sizeof(T);
+  const int head = kAligned ? 0 : int(std::min<Index>(to_boundary, length));
+  const Index packs = std::uint64_t(length - head) / kCount;
+  const int loose = blockIdx.y > 0 ? 0 : int(length - packs * kCount);
+  const auto loose_column = [&](int i) { return i < head ? i : i + packs * kCount; };
+
+  const Index begin = blockIdx.y * split.span + lane;
+  const Index end = std::min(packs, (blockIdx.y + 1) * split.span);
+
+  // While the kernel before drains, memory would be idle. A prefetch sees no stale data.
+  if (blockIdx.y * gridDim.x + blockIdx.x < split.prefetching_blocks) {
+#pragma unroll
+    for (int i = 0; i < kRows * kPerRound; ++i) {
+      const Index pack = begin + i / kRows * lanes;
+      if (pack < end)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(rows[i % kRows] + head + pack * kCount));
+    }
+  }
+  await_earlier_kernels();
+  let_next_kernel_start();
+
   S sums[kRows] = {};
-  const Index end = std::min(args.a.cols, (blockIdx.y + 1) * split.span);
-#pragma unroll(kAligned ? 2 : 1)
-  for (Index k = blockIdx.y * split.span + lane * kPerAccess<T>; k < end;
-       k += lanes * kPerAccess<T>) {
-    add_columns<T, kAligned>(args, rows, k, sums);
+  Columns<T, 1, false> single;
+  if (!kAligned && lane < loose) single.load(rows, args.b, loose_column(lane));
+#pragma unroll 1
+  for (Index pack = begin; pack < end; pack += kPerRound * lanes) {
+    const bool has_second = pack + lanes < end;
+    Columns<T, kCount, kAligned> first, second;
+    first.load(rows, args.b, head + pack * kCount);
+    second.load(rows, args.b, head + (has_second ? pack + lanes : pack) * kCount);
+    first.add_to(sums, true);
+    second.add_to(sums, has_second);
+  }
+#pragma unroll 1
+  for (int i = lane; !kAligned && i < loose; i += lanes) {
+    if (i > lane) single.load(rows, args.b, loose_column(i));
+    single.add_to(sums, true);
   }
 
   for (int step = min(lanes, kWarp) / 2; step > 0; step /= 2) {
@@ -78,13 +113,16 @@ __global__ void __launch_bounds__(kThreads, 4)
     for (S& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, step);
   }
   if (lanes > kWarp) {
-    __shared__ Pack<S, kRows> of_warp[kThreads / kWarp];
+    __shared__ alignas(kWidestAccess) S of_warp[kThreads / kWarp][kRows];
     const int warp = threadIdx.x / kWarp;
-    if (threadIdx.x % kWarp == 0) memcpy(&of_warp[warp], sums, sizeof sums);
+    if (threadIdx.x % kWarp == 0) {
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) of_warp[warp][r] = sums[r];
+    }
     __syncthreads();
     for (int other = 1; lane == 0 && other < lanes / kWarp; ++other) {
 #pragma unroll
-      for (int r = 0; r < kRows; ++r) sums[r] += of_warp[warp + other].at[r];
+      for (int r = 0; r < kRows; ++r) sums[r] += of_warp[warp + other][r];
     }
   }
   if (lane != 0) return;
@@ -93,8 +131,8 @@ __global__ void __launch_bounds__(kThreads, 4)
   const S beta = read<S>(args.beta);
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
-    const Index row = first_row + r * teams;
-    if (row >= args.a.rows) break;
+    const Index row = first_row + r * spacing;
+    if (r >= own_rows) break;
     if (gridDim.y > 1) {
       partial_sum<S>(args, row, blockIdx.y, gridDim.y) = sums[r];
     } else {
@@ -103,33 +141,49 @@ __global__ void __launch_bounds__(kThreads, 4)
   }
 }
 
+// The exponent of the smallest power of two that is at least `count`.
+int log_of(Index count) { return std::bit_width(std::uint64_t(count - 1)); }
+
 template <class T>
 cudaError_t start(const ProductArgs& args, cudaStream_t stream) {
   constexpr int kCount = kPerAccess<T>;
-  constexpr Index kRounds = 2;        // Loads per row that a thread aims for.
-  constexpr Index kBlocksWanted = 4;  // Per multiprocessor.
   const Strided& a = args.a;
-  const Index packs = ceil_div(a.cols, kCount);
-  const Index wanted = kBlocksWanted * multiprocessors();
+  const Index packs = std::max<Index>(a.cols / kCount, 1);
+  const unsigned wave = 2 * multiprocessors();
+  const bool rows_alike = a.row_stride % kCount == 0;
+  const auto spacing_with = [&](int lanes_log) {
+    return std::max(log_of(kThreads) - lanes_log, rows_alike ? 0 : log_of(kCount));
+  };
+  const auto blocks_with = [&](int lanes_log) {
+    const Index teams = ceil_div(a.rows, Index{kRows} << spacing_with(lanes_log))
+                        << spacing_with(lanes_log);
+    return (teams << lanes_log) / kThreads;
+  };
 
-  // A team covers a short row at once. On long rows it is a warp or more.
-  const auto cover = [](Index count) { return int(std::bit_width(std::uint64_t(count - 1))); };
-  const auto blocks_with = [&](int log) { return ceil_div(a.rows, (kThreads >> log) * kRows); };
-  const int widest = std::min(cover(packs), cover(kThreads));
-  int lanes_log = std::min(widest, std::max(cover(kWarp), cover(ceil_div(packs, kRounds))));
-  while (lanes_log < widest && blocks_with(lanes_log) < wanted) ++lanes_log;
+  // A team covers a short row in one round of loads and a long one in two or more, unless that
+  // leaves multiprocessors idle.
+  const int widest = log_of(std::min<Index>(packs, kThreads));
+  const int one_round = std::max(log_of(ceil_div(packs, kPerRound)), 1);
+  const int two_rounds = std::max(log_of(packs / (2 * kPerRound) + 1) - 1, log_of(kWarp));
+  int lanes_log = std::min({widest, one_round, two_rounds});
+  while (lanes_log < widest && blocks_with(lanes_log) < wave) ++lanes_log;
   const Index blocks = blocks_with(lanes_log);
 
   // Few long rows are cut into parts, where that saves more than the second launch costs.
-  const Index rounds = ceil_div(packs, kThreads);
-  const Index cuts = rounds < 8 ? 1 : std::min({wanted / blocks, rounds / 2, most_parts(args)});
-  const Index span = ceil_div(rounds, std::max<Index>(cuts, 1)) * kThreads * kCount;
-  const Index parts = ceil_div(a.cols, span);
+  constexpr Index kMostRounds = 4;
+  const Index rounds = ceil_div(packs, kThreads * kPerRound);
+  Index each = rounds;
+  if (rounds > kMostRounds && blocks < 3 * wave && most_parts(args) > 1) {
+    each = std::max(std::min(ceil_div(rounds * blocks, wave), kMostRounds),
+                    ceil_div(rounds, most_parts(args)));
+  }
+  const Index parts = ceil_div(rounds, each);
 
-  const bool aligned = is_aligned(a.data) && a.row_stride % kCount == 0 && a.cols % kCount == 0 &&
-                       is_aligned(args.b.data) && args.b.row_stride == 1;
   const Grid grid{dim3(blocks, parts), kThreads};
-  const Split split{lanes_log, span};
+  const Split split{lanes_log, spacing_with(lanes_log), each * kThreads * kPerRound,
+                    lanes_log >= log_of(kWarp) ? 2 * wave : 0};
+  const bool aligned = rows_alike && is_aligned(a.data) && a.cols % kCount == 0 &&
+                       is_aligned(args.b.data) && args.b.row_stride == 1;
   const cudaError_t status = aligned
                                  ? launch_early<multiply_rows<T, true>>(grid, stream, args, split)
                                  : launch_early<multiply_rows<T, false>>(grid, stream, args, split);

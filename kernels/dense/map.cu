@@ -7,9 +7,9 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kCacheLine = 128;
 
-// Each thread writes one aligned chunk of a column.
+// Each thread writes aligned chunks of one column.
 struct Chunks {
-  Index per_column;
+  Index threads_per_column;
   int alignment;       // Bytes. A column's first chunk starts at or before it, on such a boundary.
   int interleave_log;  // Neighbouring threads take this many columns, to suit a transposed input.
 };
@@ -17,17 +17,35 @@ struct Chunks {
 template <class Out, class In>
 constexpr int kChunk = std::min(kPerAccess<Out>, kPerAccess<In>);
 
+// Loads 16 bytes from any address as two aligned halves, so it reads up to 16 on either side.
+template <class T>
+__device__ uint4 load_shifted(const T* first) {
+  const unsigned offset = reinterpret_cast<std::uintptr_t>(first) % kWidestAccess;
+  const auto* aligned =
+      reinterpret_cast<const uint4*>(reinterpret_cast<const char*>(first) - offset);
+  const uint4 low = aligned[0];
+  const uint4 high = aligned[1];
+  unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+  for (int i = 0; i < 6; ++i) words[i] = offset & 8 ? words[i + 2] : words[i];
+#pragma unroll
+  for (int i = 0; i < 5; ++i) words[i] = offset & 4 ? words[i + 1] : words[i];
+  if constexpr (sizeof(T) < 4) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], offset * 8);
+  }
+  return {words[0], words[1], words[2], words[3]};
+}
+
 template <int kCount, class T>
-__device__ Pack<T, kCount> load(const Strided& from, Index row, Index col, Index matrix) {
-  const T* column = from.at<T>(0, col, matrix);
-  const Index rows = col < from.cols ? from.rows : 0;
+__device__ Bits<T, kCount> load(const Strided& from, const T* column, Index rows, Index row) {
   if (from.row_stride == 1 && row >= 0 && row + kCount <= rows) {
-    if (is_aligned(column + row, sizeof(T) * kCount)) return load_aligned<kCount>(column + row);
+    if (is_aligned(column + row, sizeof(T) * kCount)) return load_bits<kCount>(column + row);
     if constexpr (kCount == kPerAccess<T> && kCount > 2) {
       if (row >= kCount && row + 2 * kCount <= rows) return load_shifted(column + row);
     }
   }
-  return load_each<kCount>(column, from.row_stride, row, rows);
+  return same_bits<Bits<T, kCount>>(load_each<kCount>(column, from.row_stride, row, rows));
 }
 
 // Rounds once. Towards an integer it truncates and saturates, and NaN becomes zero.
@@ -56,25 +74,23 @@ __device__ S evaluate(const Ratio& ratio) {
   return ratio.negated ? -value : value;
 }
 
-template <class Out, class In, int kCount>
-__device__ Pack<Out, kCount> compute(const MapArgs& args, Pack<In, kCount> a, Pack<In, kCount> b) {
-  Pack<Out, kCount> out;
+template <class Out, class In, int kCount, class S = Wide<Out>>
+__device__ Bits<Out, kCount> compute(MapOp op, S alpha, Bits<In, kCount> a_bits, S beta,
+                                     Bits<In, kCount> b_bits) {
+  const auto each = [&](auto function) {
+    const auto a = same_bits<Pack<In, kCount>>(a_bits);
+    const auto b = same_bits<Pack<In, kCount>>(b_bits);
+    Pack<Out, kCount> out;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) out.at[i] = Out(function(a.at[i], b.at[i]));
+    return same_bits<Bits<Out, kCount>>(out);
+  };
   if constexpr (!std::same_as<Out, In>) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) out.at[i] = convert<Out>(a.at[i]);
-    return out;
+    return each([](In x, In) { return convert<Out>(x); });
   } else if constexpr (sizeof(Out) == 1) {
-    return a;
+    return a_bits;
   } else {
-    using S = Wide<Out>;
-    const S alpha = evaluate<S>(args.alpha);
-    const S beta = evaluate<S>(args.beta);
-    const auto each = [&](auto op) {
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) out.at[i] = Out(op(S(a.at[i]), S(b.at[i])));
-      return out;
-    };
-    switch (args.op) {
+    switch (op) {
       case MapOp::kFill:
         return each([&](S, S) { return alpha; });
       case MapOp::kConjugate:
@@ -89,12 +105,14 @@ __device__ Pack<Out, kCount> compute(const MapArgs& args, Pack<In, kCount> a, Pa
         return each([](S x, S y) { return x - y; });
       case MapOp::kMultiply:
         return each([](S x, S y) { return x * y; });
+      case MapOp::kAddScaled:
+        return each([&](S x, S y) { return times(alpha, x) + y; });
       case MapOp::kCombine:
         return each([&](S x, S y) { return times(alpha, x) + times(beta, y); });
       case MapOp::kCopy:
         break;
     }
-    return a;
+    return a_bits;
   }
 }
 
@@ -102,9 +120,10 @@ template <class Out, class In>
 __global__ void __launch_bounds__(kThreads) map_chunks(const MapArgs args, const Chunks chunks) {
   await_earlier_kernels();
   constexpr int kCount = kChunk<Out, In>;
+  constexpr bool kComputes = std::same_as<Out, In> && sizeof(In) > 1;
   const std::uint64_t index = Index(blockIdx.x) * kThreads + threadIdx.x;
   const std::uint64_t slot = index >> chunks.interleave_log;
-  const Index line = slot / chunks.per_column;
+  const Index line = slot / chunks.threads_per_column;
   Index col = (line << chunks.interleave_log) + (index - (slot << chunks.interleave_log));
   Index matrix = 0;
   if (args.batch > 1) {
@@ -113,27 +132,29 @@ __global__ void __launch_bounds__(kThreads) map_chunks(const MapArgs args, const
   }
   if (col >= args.out.cols || matrix >= args.batch) return;
 
-  Out* column = args.out.at<Out>(0, col, matrix);
-  const int head =
-      (reinterpret_cast<std::uintptr_t>(column) & (chunks.alignment - 1)) / sizeof(Out);
-  const Index row = (slot - line * chunks.per_column) * kCount - head;
-  if (row + kCount <= 0 || row >= args.out.rows) return;
-
-  Pack<In, kCount> a{};
-  Pack<In, kCount> b{};
-  if (args.a.data != nullptr) a = load<kCount, In>(args.a, row, col, matrix);
-  if constexpr (std::same_as<Out, In> && sizeof(In) > 1) {
-    if (args.b.data != nullptr) b = load<kCount, In>(args.b, row, col, matrix);
-  }
-  const Pack<Out, kCount> out = compute<Out>(args, a, b);
-  if (args.out.row_stride == 1 && row >= 0 && row + kCount <= args.out.rows) {
-    store_aligned(column + row, out);
-    return;
-  }
+  Out* out = args.out.at<Out>(0, col, matrix);
+  const int head = (reinterpret_cast<std::uintptr_t>(out) & (chunks.alignment - 1)) / sizeof(Out);
+  const auto alpha = kComputes ? evaluate<Wide<Out>>(args.alpha) : 0;
+  const auto beta = kComputes ? evaluate<Wide<Out>>(args.beta) : 0;
+#pragma unroll 1
+  for (Index row = (slot - line * chunks.threads_per_column) * kCount - head; row < args.out.rows;
+       row += chunks.threads_per_column * kCount) {
+    const auto input = [&](const Strided& m) -> Bits<In, kCount> {
+      if (m.data == nullptr || col >= m.cols) return {};
+      return load<kCount>(m, m.at<In>(0, col, matrix), m.rows, row);
+    };
+    const auto result = compute<Out, In, kCount>(args.op, alpha, input(args.a), beta,
+                                                 kComputes ? input(args.b) : Bits<In, kCount>{});
+    if (args.out.row_stride == 1 && row >= 0 && row + kCount <= args.out.rows) {
+      *reinterpret_cast<Bits<Out, kCount>*>(out + row) = result;
+      continue;
+    }
+    const auto each = same_bits<Pack<Out, kCount>>(result);
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-    if (row + i >= 0 && row + i < args.out.rows)
-      column[(row + i) * args.out.row_stride] = out.at[i];
+    for (int i = 0; i < kCount; ++i) {
+      if (row + i >= 0 && row + i < args.out.rows)
+        out[(row + i) * args.out.row_stride] = each.at[i];
+    }
   }
 }
 
@@ -172,11 +193,17 @@ cudaError_t start(const MapArgs& args, cudaStream_t stream) {
   const bool headless = is_aligned(out.data, chunks.alignment) &&
                         (out.cols == 1 || out.col_stride % unit == 0) &&
                         out.batch_stride % unit == 0;
-  chunks.per_column = ceil_div(ceil_div(out.rows + (headless ? 0 : unit - 1), unit) * unit, kCount);
+  const Index units = ceil_div(out.rows + (headless ? 0 : unit - 1), unit);
+
+  // Finding its column is most of a thread's work, so in a large job each takes two chunks.
+  constexpr Index kRepeats = 2;
+  const bool large =
+      chunks.alignment == kCacheLine && out.rows * out.cols * args.batch >= kCount << 20;
+  chunks.threads_per_column = ceil_div(ceil_div(units, large ? kRepeats : 1) * unit, kCount);
 
   const Index interleave = 1 << chunks.interleave_log;
   const Index threads =
-      ceil_div(out.cols * args.batch, interleave) * interleave * chunks.per_column;
+      ceil_div(out.cols * args.batch, interleave) * interleave * chunks.threads_per_column;
   return launch_early<map_chunks<Out, In>>({blocks_for(threads, kThreads), kThreads}, stream, args,
                                            chunks);
 }

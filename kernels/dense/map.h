@@ -16,6 +16,7 @@ enum class MapOp : std::uint8_t {
   kAdd,        // a + b
   kSubtract,   // a - b
   kMultiply,   // a * b
+  kAddScaled,  // alpha * a + b, where a zero alpha hides a NaN
   kCombine,    // alpha * a + beta * b, where a zero factor hides a NaN
 };
 

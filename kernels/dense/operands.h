@@ -67,6 +67,11 @@ struct Coefficient {
   constexpr const void* address() const { return device != nullptr ? device : value; }
 };
 
+// A whole number as the scalar that goes with elements of the type. It serves as a real one too.
+inline Coefficient whole_scalar(ElementType type, int value) {
+  return visit_any_element(type, [&]<class T>() { return Coefficient::of(ScalarOf<T>(value)); });
+}
+
 // numerator / *divisor, maybe negated, and zero where the divisor is. A null divisor counts as 1.
 struct Ratio {
   Coefficient numerator{};

@@ -26,7 +26,7 @@ struct ProductArgs {
 sys::Status gemv(const ProductArgs& args, sys::cudaStream_t stream);
 
 constexpr Index gemv_scratch_bytes(Index rows, Index cols) {
-  return rows <= 2048 && cols >= 4096 ? 32 << 10 : 0;
+  return rows <= 3072 && cols > 4096 ? 128 << 10 : 0;
 }
 
 inline constexpr Index kSmallExtent = 32;

@@ -169,7 +169,8 @@ cudaError_t start(const ReduceArgs& args, cudaStream_t stream) {
   // One block spares the merge, which costs about as much as two rounds of loads.
   const Index per_round = kThreads * (fast ? kCount : 1);
   const int most = std::min(kThreads, kBlocksPerMultiprocessor * multiprocessors());
-  const unsigned blocks = n <= 2 * kInFlight * per_round ? 1 : blocks_for(n, 2 * per_round, most);
+  const unsigned blocks =
+      n <= 2 * kInFlight * per_round ? 1 : blocks_for(n, kInFlight * per_round, most);
   return launch_early<reduce_vector<T, State>>({blocks, kThreads}, stream, args,
                                                fast ? n - n % kCount : 0);
 }

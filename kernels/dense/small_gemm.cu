@@ -102,6 +102,7 @@ template <class T, int kSide>
 __global__ void __launch_bounds__(Shape<kSide>::kThreads, sizeof(T) == 4 ? 5 : 3)
     multiply_tiles(const ProductArgs args, const Tiling tiling) {
   await_earlier_kernels();
+  if (tiling.summed) let_next_kernel_start();
   using S = Shape<kSide>;
   __shared__ alignas(kWidestAccess) T left[S::kTiles * S::kTilePitch];
   __shared__ alignas(kWidestAccess) T right[S::kTiles * S::kTilePitch];

@@ -30,6 +30,7 @@ struct Dense {
   bool empty() const { return first.empty() || count == 0; }
   Dense transposed() const { return {first.transposed(), count, stride, conjugated}; }
   Dense conjugate() const { return {first, count, stride, !conjugated}; }
+  Dense block(const Block& part) const { return {first.block(part), count, stride, conjugated}; }
   kernels::Strided strided() const {
     return {first.data, first.rows, first.cols, first.row_step(), first.col_step(), stride};
   }

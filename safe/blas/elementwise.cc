@@ -12,6 +12,14 @@ constexpr std::pair<const char*, MapOp> kOperations[] = {
     {"fill", MapOp::kFill}, {"add_value", MapOp::kAddValue}, {"scale", MapOp::kScale},
     {"add", MapOp::kAdd},   {"subtract", MapOp::kSubtract},  {"multiply", MapOp::kMultiply}};
 
+// On large matrices of different orders, cuBLAS's tiles beat belay's kernel.
+bool suits_geam(Elementwise op, ElementType type, const Region& a, const Region& b,
+                const Region& out) {
+  return op != Elementwise::kMultiply && type >= ElementType::kF32 &&
+         (a.order != out.order || b.order != out.order) && std::min(out.rows, out.cols) >= 32 &&
+         out.size() >= 1 << 20;
+}
+
 }  // namespace
 
 Result<> apply(StreamArg stream, Elementwise op, ElementType type, const Region& x,
@@ -37,7 +45,19 @@ Result<> apply(StreamArg stream, Elementwise op, ElementType type, const Region&
   const kernels::MapArgs args{
       .op = kernel_op, .type = type, .out = strided(out), .a = strided(a), .b = strided(b)};
   return routine.run({reads("a", a).or_in_place(), reads("b", b).or_in_place(), writes("out", out)},
-                     [&](Work& work) { return kernels::map(args, work.launch.stream()); });
+                     [&](Work& work) -> Result<> {
+                       if (!suits_geam(op, type, a, b, out))
+                         return kernels::map(args, work.launch.stream());
+                       work.scalars = {
+                           kernels::whole_scalar(type, 1),
+                           kernels::whole_scalar(type, op == Elementwise::kAdd ? 1 : -1)};
+                       return work.cublas([&](auto blas, auto handle) {
+                         return blas.geam(handle, operation_of(a.order != out.order, false),
+                                          operation_of(b.order != out.order, false), out.inner(),
+                                          out.outer(), work.alpha(), start(a), a.stride,
+                                          work.beta(), start(b), b.stride, start(out), out.stride);
+                       });
+                     });
 }
 
 Result<> convert(StreamArg stream, ElementType from_type, const Region& from, ElementType to_type,

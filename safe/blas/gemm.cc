@@ -6,20 +6,35 @@
 namespace belay::detail {
 namespace {
 
-// Requires a column-major c.
-Result<> classic_gemm(Work& work, const Dense& given_a, const Dense& given_b, const Dense& c) {
-  BELAY_TRY(const Dense a, work.reachable(given_a));
-  BELAY_TRY(const Dense b, work.reachable(given_b));
+// cuBLAS writes by columns, so a row-major c is worked out as its transpose, from b and a.
+Result<> classic_gemm(Work& work, const Dense& a, const Dense& b, const Dense& c) {
+  const bool flip = c.first.row_major();
+  const bool is_gemv = c.rows() == 1 || c.cols() == 1;
+  const auto needs_copy = [&](const Dense& m) {
+    return (m.conjugated && m.first.row_major() == flip) || (is_gemv && is_scattered(m.first));
+  };
+  if (needs_copy(a) || needs_copy(b) || needs_copy(c)) [[unlikely]] {
+    BELAY_TRY(const Dense plain_a, needs_copy(a) ? work.copy_of(a, a.first.order) : a);
+    BELAY_TRY(const Dense plain_b, needs_copy(b) ? work.copy_of(b, b.first.order) : b);
+    return work.writing(c, needs_copy(c), c.first.order, [&](const Dense& out) {
+      return classic_gemm(work, plain_a, plain_b, out);
+    });
+  }
+  const Dense& left = flip ? b : a;
+  const Dense& right = flip ? a : b;
+  const auto left_operation = operation_of(left.first.row_major() != flip, left.conjugated);
+  const auto right_operation = operation_of(right.first.row_major() != flip, right.conjugated);
+  const Region& out = c.first;
   return work.cublas([&](auto blas, auto handle) {
     if (c.count == 1) {
-      return blas.gemm(handle, operation_of(a), operation_of(b), c.rows(), c.cols(), a.cols(),
-                       work.alpha(), start(a), a.first.stride, start(b), b.first.stride,
-                       work.beta(), start(c), c.first.stride);
+      return blas.gemm(handle, left_operation, right_operation, out.inner(), out.outer(), a.cols(),
+                       work.alpha(), start(left), left.first.stride, start(right),
+                       right.first.stride, work.beta(), start(out), out.stride);
     }
-    return blas.gemmStridedBatched(handle, operation_of(a), operation_of(b), c.rows(), c.cols(),
-                                   a.cols(), work.alpha(), start(a), a.first.stride, a.stride,
-                                   start(b), b.first.stride, b.stride, work.beta(), start(c),
-                                   c.first.stride, c.stride, c.count);
+    return blas.gemmStridedBatched(
+        handle, left_operation, right_operation, out.inner(), out.outer(), a.cols(), work.alpha(),
+        start(left), left.first.stride, left.stride, start(right), right.first.stride, right.stride,
+        work.beta(), start(out), out.stride, c.stride, c.count);
   });
 }
 
@@ -36,14 +51,13 @@ Result<> gemm(StreamArg stream, const char* name, ElementType type, const Dense&
   BELAY_TRY(op.match("c", c.cols(), "columns", "b", b.cols()));
   BELAY_TRY(op.match_batch("a", a, "c", c.count));
   BELAY_TRY(op.match_batch("b", b, "c", c.count));
-  BELAY_TRY(c.check_disjoint(op, "c"));
+  if (c.count > 1) BELAY_TRY(c.check_disjoint(op, "c"));
   return op.run({reads("a", a.cover()), reads("b", b.cover()), writes("c", c.cover())},
                 [&](Work& work) -> Result<> {
                   if (a.cols() == 0) return work.scale_by_beta(c);
                   if (const auto own = OwnProduct::choose(type, a, b, c)) return own->run(work);
                   if (type < ElementType::kF32) return unplanned_gemm(work, a, b, c);
-                  if (!c.first.row_major()) return classic_gemm(work, a, b, c);
-                  return classic_gemm(work, b.transposed(), a.transposed(), c.transposed());
+                  return classic_gemm(work, a, b, c);
                 });
 }
 

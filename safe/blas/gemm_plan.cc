@@ -19,10 +19,13 @@ using State = AnyGemmPlan::State;
 
 constexpr const char* kNames[] = {"a", "b", "c"};
 
-std::string described(const Dense& m) {
-  return join({m.rows(), "x", m.cols(), m.conjugated ? " conjugated" : "",
-               m.first.row_major() ? " row-major" : " column-major", " with ld ", m.first.stride,
-               m.count == 1 ? "" : join({", ", m.count, " matrices with stride ", m.stride})});
+Error mismatch(const Routine& op, const char* name, const Dense& given, const Dense& shape) {
+  const auto text = [](const Dense& m) {
+    return join({m.rows(), "x", m.cols(), m.conjugated ? " conjugated" : "",
+                 m.first.row_major() ? " row-major" : " column-major", " with ld ", m.first.stride,
+                 m.count == 1 ? "" : join({", ", m.count, " matrices with stride ", m.stride})});
+  };
+  return op.refuse(name, " is ", text(given).c_str(), "; the plan's is ", text(shape).c_str());
 }
 
 // Compares only the steps that separate something.
@@ -41,8 +44,7 @@ Result<> check(const Routine& op, const GemmSpec& spec, const State& state,
     const Dense& given = arguments.matrices[i];
     const bool shared = i < 2 && given.count == 1;
     if (!fits(given, state.shapes[i]) || (!shared && given.count != spec.batch)) {
-      return op.refuse(kNames[i], " is ", described(given), "; the plan's is ",
-                       described(state.shapes[i]));
+      return mismatch(op, kNames[i], given, state.shapes[i]);
     }
   }
   const Index biases = spec.bias == Bias::kPerRow ? spec.m : spec.bias == Bias::kNone ? 0 : spec.n;
@@ -107,8 +109,7 @@ Result<> tune(const Operation& op, const AnyGemmPlan& plan) {
     }));
     return all;
   };
-  const AnyScalar one = visit_element<std::int32_t, double, c64, float>(
-      state.types[2], []<class T>() -> AnyScalar { return Scalar<T>(1); });
+  const AnyScalar one{kernels::whole_scalar(state.types[2], 1)};
   const AnyScalar zero;
   const Scalar<float> unscaled = 1;
   AnyGemmPlan::Arguments arguments{state.shapes, one, zero, {}, {unscaled, unscaled}};
@@ -176,12 +177,19 @@ Result<> AnyGemmPlan::execute(StreamArg stream, const Arguments& arguments) cons
                                                            "the plan was moved from");
   const Routine op(stream, "GemmPlan::execute", state->types[2], alpha, beta);
   BELAY_TRY(check(op, spec, *state, arguments));
-  const LtOperands operands{matrices, bias, {scales[0].coefficient, scales[1].coefficient}};
+
+  // A single row or column may have come in the other order, so the plan's own layouts are used.
+  LtOperands operands{state->shapes, bias, {scales[0].coefficient, scales[1].coefficient}};
+  for (int i = 0; i < 3; ++i) operands.matrices[i].first.data = matrices[i].first.data;
+  const bool mixed = state->lt && alpha.on_device != beta.on_device;
   return op.run(
-      {state->memory.operand(), reads("a", matrices[0].cover()), reads("b", matrices[1].cover()),
-       reads("bias", bias), reads("a_scale", scales[0].region), reads("b_scale", scales[1].region),
-       writes("c", matrices[2].cover())},
-      [&](Work& work) { return multiply(work, spec, *state, operands); });
+      {state->memory.operand(/*with_spare=*/mixed), reads("a", matrices[0].cover()),
+       reads("b", matrices[1].cover()), reads("bias", bias), reads("a_scale", scales[0].region),
+       reads("b_scale", scales[1].region), writes("c", matrices[2].cover())},
+      [&](Work& work) -> Result<> {
+        if (mixed) BELAY_TRY(work.gather_scalars(state->memory.spare()));
+        return multiply(work, spec, *state, operands);
+      });
 }
 
 }  // namespace belay::detail

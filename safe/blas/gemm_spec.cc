@@ -38,6 +38,9 @@ Result<std::array<Dense, 3>> shapes_of(const Call& call, const GemmSpec& spec,
   BELAY_TRY(Dense a, shape_of(about("GemmSpec.a"), spec.a, spec.m, spec.k, spec.batch, types[0]));
   BELAY_TRY(Dense b, shape_of(about("GemmSpec.b"), spec.b, spec.k, spec.n, spec.batch, types[1]));
   BELAY_TRY(Dense c, shape_of(about("GemmSpec.c"), spec.c, spec.m, spec.n, spec.batch, types[2]));
+  if (spec.bias > Bias::kPerColumn || spec.activation > Activation::kGelu) {
+    return call.refuse("the bias or the activation is none of the named ones");
+  }
   if (spec.c.conjugated) return call.refuse("c is conjugated, which only an input can be");
   BELAY_TRY(c.check_disjoint(call, "c"));
   for (Dense* input : {&a, &b}) {

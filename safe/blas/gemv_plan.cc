@@ -16,7 +16,8 @@ Result<AnyGemvPlan> AnyGemvPlan::create(StreamArg stream, const GemvSpec& spec, 
   BELAY_TRY(spec.validate(stream.location));
   const Index bytes = kernels::gemv_scratch_bytes(spec.rows, spec.cols);
   BELAY_TRY(PlanMemory memory, PlanMemory::create({stream, "GemvPlan::create"}, bytes));
-  return AnyGemvPlan{spec, type, bytes, std::make_shared<const PlanMemory>(std::move(memory))};
+  return AnyGemvPlan{spec, type, memory.bytes(),
+                     std::make_shared<const PlanMemory>(std::move(memory))};
 }
 
 Result<> AnyGemvPlan::execute(StreamArg stream, const Region& weight, const Region& input,

@@ -5,11 +5,25 @@
 #include "belay/safe/blas/routine.h"
 
 namespace belay::detail {
+namespace {
+
+// Such a vector takes no longer than its launch, and belay's launch is the quicker.
+bool is_short(const Region& x) { return x.stride == 1 && x.rows <= 1 << 18; }
+
+}  // namespace
 
 Result<> scal(StreamArg stream, ElementType type, const AnyScalar& alpha, bool real_alpha,
               const Region& x) {
   const Index increment = std::abs(x.stride);  // cuBLAS ignores a call with a negative one.
-  return Routine(stream, "scal", type, alpha).run({writes("x", x)}, [&](Work& work) {
+  return Routine(stream, "scal", type, alpha).run({writes("x", x)}, [&](Work& work) -> Result<> {
+    if (is_short(x) && !real_alpha) {
+      return kernels::map({.op = kernels::MapOp::kScale,
+                           .type = type,
+                           .out = strided(x),
+                           .a = strided(x),
+                           .alpha = {alpha.coefficient}},
+                          work.launch.stream());
+    }
     return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
       if constexpr (Complex<T>) {
         if (real_alpha) return blas.scal_real(handle, x.rows, work.alpha(), start(x), increment);
@@ -23,7 +37,16 @@ Result<> axpy(StreamArg stream, ElementType type, const AnyScalar& alpha, const 
               const Region& y) {
   const Routine op(stream, "axpy", type, alpha);
   BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
-  return op.run({reads("x", x), writes("y", y)}, [&](Work& work) {
+  return op.run({reads("x", x), writes("y", y)}, [&](Work& work) -> Result<> {
+    if (is_short(x) && is_short(y)) {
+      return kernels::map({.op = kernels::MapOp::kAddScaled,
+                           .type = type,
+                           .out = strided(y),
+                           .a = strided(x),
+                           .b = strided(y),
+                           .alpha = {alpha.coefficient}},
+                          work.launch.stream());
+    }
     return work.cublas([&](auto blas, auto handle) {
       return blas.axpy(handle, x.rows, work.alpha(), start(x), x.stride, start(y), y.stride);
     });

@@ -11,6 +11,42 @@ Matrix aligned_with(const Region& output, const Matrix& input) {
   return output.row_major() ? input.transposed() : input;
 }
 
+// `m` holds the triangle `t`. b and c are column-major.
+Result<> multiply_by_triangle(Work& work, Reading reading, sys::cublasSideMode_t side,
+                              const Triangular& t, const Dense& m, const Region& b,
+                              const Region& c) {
+  return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
+    if (reading == Reading::kTriangular) {
+      return blas.trmm(handle, side, fill_of(t), operation_of(m), diagonal_of(t), c.rows, c.cols,
+                       work.alpha(), start(m), m.first.stride, start(b), b.stride, start(c),
+                       c.stride);
+    }
+    auto function = blas.symm;
+    if constexpr (Complex<T>) function = reading == Reading::kHermitian ? blas.hemm : function;
+    return function(handle, side, fill_of(t), c.rows, c.cols, work.alpha(), start(m),
+                    m.first.stride, start(b), b.stride, work.beta(), start(c), c.stride);
+  });
+}
+
+// a and b have one order, and in row-major order the Hermitian routines conjugate them.
+Result<> update_triangle(Work& work, bool hermitian, Update form, const Dense& a, const Dense& b,
+                         sys::cublasFillMode_t fill, const Region& c) {
+  return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
+    const auto call = [&](auto rank_k, auto rank_2k, auto product) {
+      const auto with = [&](auto function, auto... second) {
+        return function(handle, fill, operation_of(a), a.rows(), a.cols(), work.alpha(), start(a),
+                        a.first.stride, second..., work.beta(), start(c), c.stride);
+      };
+      if (form == Update::kRankK) return with(rank_k);
+      return with(form == Update::kRank2K ? rank_2k : product, start(b), b.first.stride);
+    };
+    if constexpr (Complex<T>) {
+      if (hermitian) return call(blas.herk, blas.her2k, blas.herkx);
+    }
+    return call(blas.syrk, blas.syr2k, blas.syrkx);
+  });
+}
+
 }  // namespace
 
 Result<> triangle_product(StreamArg stream, ElementType type, Reading reading, Side side,
@@ -24,25 +60,25 @@ Result<> triangle_product(StreamArg stream, ElementType type, Reading reading, S
   BELAY_TRY(op.match_side("a", n, "rows", side, "b", b.first));
   BELAY_TRY(op.match_shape("c", c, "b", b.first));
   const Operand input = triangular ? reads("b", b.first).or_in_place() : reads("b", b.first);
-  return op.run({reads("a", a.stored.first), input, writes("c", c)}, [&](Work& work) -> Result<> {
+  return op.run({reads("a", a.stored.first), input, writes("c", c)}, [&](Work& whole) -> Result<> {
+    if (is_plain(a.stored) && is_plain(b) && is_plain({c})) {
+      return multiply_by_triangle(whole, reading, side_of(side, false), a, a.stored, b.first, c);
+    }
     const Triangular t = aligned_with(c, a);
     // Read by columns, a row-major Hermitian matrix is its own conjugate.
-    BELAY_TRY(const Dense m,
-              triangular ? work.reachable(t.stored)
-                         : work.arranged(t.stored, t.stored.first.order, hermitian && t.row_major));
-    BELAY_TRY(const Dense other, work.arranged(aligned_with(c, b), Order::kColumnMajor));
-    return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
-      const auto where = side_of(side, c.row_major());
-      if (triangular) {
-        return blas.trmm(handle, where, fill_of(t), operation_of(m), diagonal_of(t), c.inner(),
-                         c.outer(), work.alpha(), start(m), m.first.stride, start(other),
-                         other.first.stride, start(c), c.stride);
-      }
-      auto function = blas.symm;
-      if constexpr (Complex<T>) function = hermitian ? blas.hemm : function;
-      return function(handle, where, fill_of(t), c.inner(), c.outer(), work.alpha(), start(m),
-                      m.first.stride, start(other), other.first.stride, work.beta(), start(c),
-                      c.stride);
+    BELAY_TRY(const Dense m, triangular ? whole.reachable(t.stored)
+                                        : whole.arranged(t.stored, t.stored.first.order,
+                                                         hermitian && t.row_major));
+    // Lines that need cutting are far longer than a triangle can be, so their parts are
+    // independent.
+    return whole.in_panels(c.inner(), [&](Work& work, Index row, Index rows) -> Result<> {
+      const Block panel{row, 0, rows, c.outer()};
+      BELAY_TRY(const Dense other,
+                work.arranged(aligned_with(c, b).block(panel), Order::kColumnMajor));
+      return work.writing(aligned_with(c, Dense{c}).block(panel), [&](const Dense& out) {
+        return multiply_by_triangle(work, reading, side_of(side, c.row_major()), t, m, other.first,
+                                    out.first);
+      });
     });
   });
 }
@@ -56,31 +92,30 @@ Result<> update(StreamArg stream, ElementType type, Reading reading, Update form
   BELAY_TRY(const Index n, c.check(op, "c"));
   BELAY_TRY(op.match("a", a.rows(), "rows", "c", n));
   BELAY_TRY(op.match_shape("b", b.first, "a", a.first));
-  const Region& out = c.stored.first;
+
+  const bool by_rows = a.first.row_major();
+  const auto add_columns = [&](Work& work, Index first, Index count,
+                               const Region& out) -> Result<> {
+    const auto factor = [&](const Dense& whole) {
+      const Dense m = whole.block({0, first, n, count});
+      return work.arranged(hermitian && c.row_major ? m.conjugate() : m, a.first.order,
+                           hermitian && by_rows);
+    };
+    BELAY_TRY(const Dense left, factor(c.row_major ? b : a));
+    BELAY_TRY(const Dense right, form == Update::kRankK ? left : factor(c.row_major ? a : b));
+    if (first > 0) work.scalars[1] = kernels::whole_scalar(type, 1);
+    return update_triangle(work, hermitian, form, left, right, fill_of(c), out);
+  };
   return op.run(
-      {reads("a", a.first), reads("b", b.first), writes("c", out)}, [&](Work& work) -> Result<> {
-        // Both factors take a's order. In row-major order the Hermitian routines conjugate them.
-        const auto factor = [&](const Dense& m) {
-          return work.arranged(hermitian && c.row_major ? m.conjugate() : m, a.first.order,
-                               hermitian && a.first.row_major());
-        };
-        BELAY_TRY(const Dense left, factor(c.row_major ? b : a));
-        BELAY_TRY(const Dense right, form == Update::kRankK ? left : factor(c.row_major ? a : b));
-        return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
-          const auto call = [&](auto rank_k, auto rank_2k, auto product) {
-            const auto with = [&](auto function, auto... second) {
-              return function(handle, fill_of(c), operation_of(left), n, a.cols(), work.alpha(),
-                              start(left), left.first.stride, second..., work.beta(), start(out),
-                              out.stride);
-            };
-            if (form == Update::kRankK) return with(rank_k);
-            return with(form == Update::kRank2K ? rank_2k : product, start(right),
-                        right.first.stride);
-          };
-          if constexpr (Complex<T>) {
-            if (hermitian) return call(blas.herk, blas.her2k, blas.herkx);
-          }
-          return call(blas.syrk, blas.syr2k, blas.syrkx);
+      {reads("a", a.first), reads("b", b.first), writes("c", c.stored.first)}, [&](Work& whole) {
+        if (is_plain(a) && is_plain(b) && is_plain(c.stored)) {
+          return update_triangle(whole, hermitian, form, a, b, fill_of(c), c.stored.first);
+        }
+        return whole.writing(c.stored, [&](const Dense& out) {
+          if (!by_rows) return add_columns(whole, 0, a.cols(), out.first);
+          return whole.in_panels(a.cols(), [&](Work& work, Index first, Index count) {
+            return add_columns(work, first, count, out.first);
+          });
         });
       });
 }
@@ -95,8 +130,9 @@ Result<> geam(StreamArg stream, ElementType type, const AnyScalar& alpha, const 
       [&](Work& work) -> Result<> {
         // In place, cuBLAS wants the very same layout, which a single row or column need not have.
         const auto term = [&](const Dense& m) {
-          return work.reachable(
-              aligned_with(c, m.first.data == c.data ? Dense{c, 1, 0, m.conjugated} : m));
+          const Dense turned =
+              aligned_with(c, m.first.data == c.data ? Dense{c, 1, 0, m.conjugated} : m);
+          return m.conjugated ? work.reachable(turned) : turned;
         };
         BELAY_TRY(const Dense left, term(a));
         BELAY_TRY(const Dense right, term(b));
@@ -113,15 +149,17 @@ Result<> dgmm(StreamArg stream, ElementType type, Side side, const Region& x, co
   const Routine op(stream, "dgmm", type);
   BELAY_TRY(op.match_side("x", x.rows, "elements", side, "a", a.first));
   BELAY_TRY(op.match_shape("c", c, "a", a.first));
-  return op.run({reads("x", x), reads("a", a.first).or_in_place(), writes("c", c)},
-                [&](Work& work) -> Result<> {
-                  BELAY_TRY(const Dense m, work.arranged(aligned_with(c, a), Order::kColumnMajor));
-                  return work.cublas([&](auto blas, auto handle) {
-                    return blas.dgmm(handle, side_of(side, c.row_major()), c.inner(), c.outer(),
-                                     start(m), m.first.stride, start(x), x.stride, start(c),
-                                     c.stride);
-                  });
-                });
+  return op.run(
+      {reads("x", x), reads("a", a.first).or_in_place(), writes("c", c)},
+      [&](Work& work) -> Result<> {
+        const Dense turned = aligned_with(c, a);
+        const bool fits = !turned.first.row_major() && !a.conjugated;
+        BELAY_TRY(const Dense m, fits ? turned : work.copy_of(turned, Order::kColumnMajor));
+        return work.cublas([&](auto blas, auto handle) {
+          return blas.dgmm(handle, side_of(side, c.row_major()), c.inner(), c.outer(), start(m),
+                           m.first.stride, start(x), x.stride, start(c), c.stride);
+        });
+      });
 }
 
 }  // namespace belay::detail

@@ -66,10 +66,14 @@ void flip(std::array<T, 3>& operands) {
   }
 }
 
-// Three copies pay when each element then takes part in many multiplications.
-bool worth_repacking(const GemmSpec& spec) {
+// Three copies pay when each element then takes part in many multiplications. On lines that are
+// aligned to 4 bytes the library is less slow, so it takes twice as many.
+bool worth_repacking(const GemmSpec& spec, const std::array<Dense, 3>& shapes) {
+  Index odd = std::min({spec.a.alignment, spec.b.alignment, spec.c.alignment}) / 2;
+  for (const Dense& m : shapes) odd |= m.first.stride | m.first.inner() | m.stride;
   const double m = double(spec.m), n = double(spec.n), k = double(spec.k);
-  return m * n * k * double(spec.batch) >= 0x1p30 && m * n * k >= 100 * (m * k + k * n + m * n);
+  return m * n * k * double(spec.batch) >= 0x1p30 &&
+         m * n * k >= (odd % 2 == 1 ? 1 : 2) * 160 * (m * k + k * n + m * n);
 }
 
 // On Hopper and later, algorithm 66 can be wrong when a line passes 31 bits of bytes, or when its
@@ -131,7 +135,7 @@ void LtGemm::lay_out(const LtProblem& problem, std::array<Dense, 3> shapes) {
   if (input_size == 1) orders = {Order::kRowMajor, Order::kColumnMajor, Order::kColumnMajor};
 
   const bool align = input_size == 1 || spec.k == 0 ||
-                     (input_size == 2 && problem.repack_for_speed && worth_repacking(spec));
+                     (input_size == 2 && problem.repack_for_speed && worth_repacking(spec, shapes));
   const auto padded = [&](Index extent, bool contiguous) {
     return round_up(std::max<Index>(extent, 1),
                     align && contiguous ? kFastAlignment / input_size : 1);
@@ -155,7 +159,7 @@ void LtGemm::lay_out(const LtProblem& problem, std::array<Dense, 3> shapes) {
     staged_[i] = shape.first.order != orders[i] || shape.rows() != extents[i][0] ||
                  shape.cols() != extents[i][1] || (align && !aligned) ||
                  (shape.conjugated && orders[i] == Order::kColumnMajor) ||
-                 line_bytes(shape) > INT_MAX;
+                 is_scattered(shape.first);
     if (!staged_[i]) continue;
     shape.first = {{}, nullptr, extents[i][0], extents[i][1], 0, orders[i], std::uint32_t(size)};
     const Index unit =
@@ -282,7 +286,8 @@ Result<> LtGemm::run(Work& work, LtOperands operands, std::byte* staging, std::b
     BELAY_TRY(work.assign(operands.matrices[i], seen[i], is_fp8(types_[i]) ? kI8 : types_[i]));
   }
   BELAY_TRY(point_at_extras(work, operands, staging));
-  BELAY_TRY(const bool on_device, work.gather_scalars());
+  BELAY_TRY(work.gather_scalars());
+  const bool on_device = work.scalars[0].device != nullptr;
   BELAY_TRY(set(sys::cublasLtMatmulDescSetAttribute, operation_,
                 sys::CUBLASLT_MATMUL_DESC_POINTER_MODE,
                 on_device ? sys::CUBLASLT_POINTER_MODE_DEVICE : sys::CUBLASLT_POINTER_MODE_HOST));

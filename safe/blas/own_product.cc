@@ -10,10 +10,20 @@ kernels::ProductArgs product(ElementType type, const Dense& a, const Dense& b, c
   return {type, c.count, a.strided(), b.strided(), c.strided(), {}, {}, nullptr, scratch_bytes};
 }
 
-bool suits_small_gemm(Index m, Index n, Index k, Index batch) {
-  const int long_extents =
-      (m > kernels::kSmallExtent) + (n > kernels::kSmallExtent) + (k > kernels::kSmallExtent);
-  return long_extents <= (batch == 1 ? 1 : 0);
+// The kernel pads every matrix to a square tile of 4, 8, 16 or 32. These bounds, measured on an
+// H100, say where that waste still costs less than cuBLAS's far larger tiles.
+bool suits_small_gemm(ElementType type, Index m, Index n, Index k, Index batch) {
+  const Index longest = std::max({m, n, k});
+  const bool has_long_extent = longest > kernels::kSmallExtent;
+  const Index side = has_long_extent ? m + n + k - longest - std::min({m, n, k}) : longest;
+  if (side > kernels::kSmallExtent || (has_long_extent && batch > 1)) return false;
+
+  const Index tiles = has_long_extent ? longest / side : batch;
+  const bool single = type == ElementType::kF32;
+  if (tiles <= (single ? 512 : 256)) return true;  // The launch is all that takes time.
+  if (m == 1 || n == 1) return batch > 1 && side <= (single ? 16 : 8);
+  if (batch > 1) return side <= 16;
+  return side <= 8 || (single && k > kernels::kSmallExtent);
 }
 
 }  // namespace
@@ -32,7 +42,7 @@ std::optional<OwnProduct> OwnProduct::choose(ElementType type, const Dense& a, c
   if (c.count == 1 && m == 1 && !b.first.row_major()) {
     return gemv(type, b.transposed(), a.transposed(), c.transposed());
   }
-  if (type < ElementType::kF32 || !suits_small_gemm(m, n, k, c.count)) return std::nullopt;
+  if (type < ElementType::kF32 || !suits_small_gemm(type, m, n, k, c.count)) return std::nullopt;
   const Index scratch = kernels::small_gemm_scratch_bytes(m, n, k);
   return OwnProduct{kernels::small_gemm,
                     c.first.row_major()

@@ -37,9 +37,10 @@ struct Givens {
 
 template <BlasElement T>
 Result<Givens<T>> rotg(StreamArg stream, T a, Given<T> b) {
-  Givens<T> g{.c = 0, .s = 0, .r = a};
-  BELAY_TRY(detail::make_rotation(stream, kElementType<T>, {&g.r, &b, &g.c, &g.s}));
-  return g;
+  alignas(sizeof(T)) T values[] = {a, b, 0};  // cuBLAS's complex types are aligned so.
+  RealOf<T> c = 0;
+  BELAY_TRY(detail::make_rotation(stream, kElementType<T>, {values, values + 1, &c, values + 2}));
+  return Givens<T>{c, values[2], values[0]};
 }
 
 // a becomes r, and b may be overwritten.

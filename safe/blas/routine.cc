@@ -36,19 +36,22 @@ struct Cublas {
   bool device_scalars = false;
 };
 
-// Room for alpha and beta.
-struct ScalarSlots {
-  static Result<ScalarSlots> create(Launch& launch) {
-    BELAY_TRY(Buffer buffer, launch.allocate(2 * sizeof(c64)));
-    return ScalarSlots{std::move(buffer)};
-  }
-
-  Buffer buffer;
-};
-
 kernels::Strided one_element(const void* address) { return {const_cast<void*>(address), 1, 1, 1}; }
 
 }  // namespace
+
+// Small temporaries are stacked here, which spares the pool a call for each.
+struct Work::Stack {
+  static constexpr Index kBytes = 1 << 20;
+
+  static Result<Stack> create(Launch& launch) {
+    BELAY_TRY(Buffer buffer, launch.allocate(kBytes));
+    return Stack{std::move(buffer)};
+  }
+
+  Buffer buffer;
+  Index used = 0;
+};
 
 Dense laid_out_as(const Dense& shape, std::byte* memory, Order order, Index ld) {
   const Region first{{}, memory, shape.rows(), shape.cols(), ld, order, shape.first.element_size};
@@ -80,7 +83,8 @@ Result<sys::cublasHandle_t> Work::prepare_handle() {
   BELAY_TRY(Cublas * cublas,
             launch.capturing() ? launch.context_attachment<Cublas>() : launch.attachment<Cublas>());
   if (!cublas->bound || launch.capturing()) BELAY_TRY(cublas->bind(launch));
-  BELAY_TRY(const bool on_device, gather_scalars());
+  if (scalars[0].device != scalars[1].device) BELAY_TRY(gather_scalars());
+  const bool on_device = scalars[0].device != nullptr;
   if (on_device != cublas->device_scalars) {
     const auto mode = on_device ? sys::CUBLAS_POINTER_MODE_DEVICE : sys::CUBLAS_POINTER_MODE_HOST;
     BELAY_TRY(sys::cublasSetPointerMode(cublas->handle.get(), mode));
@@ -89,17 +93,18 @@ Result<sys::cublasHandle_t> Work::prepare_handle() {
   return cublas->handle.get();
 }
 
-Result<bool> Work::gather_scalars() {
+Result<> Work::gather_scalars(std::byte* slot) {
   if ((scalars[0].device == nullptr) != (scalars[1].device == nullptr)) {
     const int on_host = scalars[0].device == nullptr ? 0 : 1;
-    BELAY_TRY(const ScalarSlots* slots, launch.attachment<ScalarSlots>());
-    c64* slot = slots->buffer.data<c64>() + on_host;
+    if (slot == nullptr) {
+      BELAY_TRY(slot, temporary(sizeof(c64)));
+    }
     BELAY_TRY(kernels::map(
         {.type = ElementType::kC64, .out = one_element(slot), .alpha = {scalars[on_host]}},
         launch.stream()));
     scalars[on_host].device = slot;
   }
-  return scalars[0].device != nullptr;
+  return {};
 }
 
 Result<> Work::conjugate_scalars() {
@@ -110,8 +115,7 @@ Result<> Work::conjugate_scalars() {
       });
       continue;
     }
-    BELAY_TRY(const ScalarSlots* slots, launch.attachment<ScalarSlots>());
-    c64* slot = slots->buffer.data<c64>() + i;
+    BELAY_TRY(std::byte * slot, temporary(sizeof(c64)));
     BELAY_TRY(kernels::map({.op = MapOp::kConjugate,
                             .type = type,
                             .out = one_element(slot),
@@ -124,6 +128,15 @@ Result<> Work::conjugate_scalars() {
 
 Result<std::byte*> Work::temporary(Index bytes) {
   if (bytes == 0) return nullptr;
+  if (bytes <= Stack::kBytes) {
+    BELAY_TRY(Stack * stack, launch.attachment<Stack>());
+    const Index rounded = (bytes + 255) / 256 * 256;
+    if (stack->used + rounded <= Stack::kBytes) {
+      stack_top_ = &stack->used;
+      stacked_ += rounded;
+      return stack->buffer.data() + std::exchange(stack->used, stack->used + rounded);
+    }
+  }
   BELAY_TRY(Buffer buffer, launch.allocate(bytes));
   return temporaries_.emplace_back(std::move(buffer)).data();
 }
@@ -147,6 +160,24 @@ Result<Dense> Work::copy_of(const Dense& a, Order order, bool conjugated) {
   return copy;
 }
 
+Result<> Work::writing(const Dense& out, bool copied, Order order,
+                       FunctionRef<Result<>(const Dense&)> body) {
+  if (!copied) return body(out);
+  BELAY_TRY(const Dense copy, copy_of(out, order));
+  BELAY_TRY(body(copy));
+  return assign(copy, out, type);
+}
+
+Result<> Work::in_panels(Index extent, FunctionRef<Result<>(Work&, Index, Index)> body) {
+  const Index most = kLongestLineBytes / size_of(type);
+  if (extent <= most) return body(*this, 0, extent);
+  for (Index first = 0; first < extent; first += most) {
+    Work panel(launch, type, scalars[0], scalars[1]);
+    BELAY_TRY(body(panel, first, std::min(most, extent - first)));
+  }
+  return {};
+}
+
 Result<> Work::scale_by_beta(const Dense& out) {
   return kernels::map({.op = MapOp::kCombine,
                        .type = type,
@@ -161,15 +192,6 @@ Result<> Routine::match_shape(const char* name, const Region& a, const char* oth
                               const Region& b) const {
   if (a.rows == b.rows && a.cols == b.cols) return {};
   return refuse(name, " is ", a.rows, "x", a.cols, ", ", other, " is ", b.rows, "x", b.cols);
-}
-
-Result<> Routine::run_declared(Operands operands, bool idle,
-                               FunctionRef<Result<>(Work&)> body) const {
-  return enqueue(operands, [&](Launch& launch) -> Result<> {
-    if (idle) return {};
-    Work work(launch, type, alpha.coefficient, beta.coefficient);
-    return body(work);
-  });
 }
 
 Result<> Routine::run_with_scalars(std::span<const Operand> operands, bool idle,

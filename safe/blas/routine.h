@@ -11,6 +11,8 @@
 #pragma once
 
 #include <array>
+#include <climits>
+#include <cstdlib>
 #include <vector>
 
 #include "belay/kernels/dense/map.h"
@@ -67,6 +69,26 @@ inline sys::cublasSideMode_t side_of(Side side, bool transposed) {
 // A batch shaped as `shape` at `memory`, each matrix right after the one before.
 Dense laid_out_as(const Dense& shape, std::byte* memory, Order order, Index ld);
 
+// Many of cuBLAS's kernels work out offsets in 32 bits, also behind the 64-bit entry points, and
+// fault or go wrong when lines are far apart. Such operands go through packed copies.
+inline constexpr Index kLongestLineBytes = 8 << 20;
+
+inline bool is_spread(const Region& m) {
+  const Index pitch = std::abs(m.stride) * m.element_size;
+  return m.outer() > 1 && (pitch > kLongestLineBytes || (m.inner() == 1 && pitch > m.element_size &&
+                                                         pitch * m.outer() > INT_MAX));
+}
+
+// Whether every cuBLAS routine takes it as it is.
+inline bool is_plain(const Dense& m) {
+  return !m.first.row_major() && !m.conjugated && !is_spread(m.first);
+}
+
+// The general products cope, except where the lines are mostly gaps.
+inline bool is_scattered(const Region& m) {
+  return is_spread(m) && (m.inner() == 1 || m.stride > 16 * m.inner());
+}
+
 // A stream's memory for the partial results of cuBLAS and of belay's products.
 struct Workspace {
   static Index bytes_on(const DeviceInfo& device);
@@ -75,23 +97,28 @@ struct Workspace {
   Buffer buffer;
 };
 
-// A plan's scratch memory. Even a plan that needs none holds a byte, which ties it to its context.
+// A plan's scratch memory, and spare room for one scalar. Declaring even none of it ties the plan
+// to its context.
 class PlanMemory {
  public:
   static Result<PlanMemory> create(const Operation& op, Index bytes) {
     PlanMemory memory;
-    memory.bytes_ = bytes;
-    BELAY_TRY(memory.buffer_, op.allocate(std::max<Index>(bytes, 1), 1));
+    BELAY_TRY(memory.buffer_, op.allocate(kSpare + bytes, 1));
     return memory;
   }
 
-  std::byte* data() const { return buffer_.data(); }
-  Index bytes() const { return bytes_; }
-  Operand operand() const { return writes("the plan", buffer_.region().line(0, 0, bytes_, 1)); }
+  std::byte* spare() const { return buffer_.data(); }
+  std::byte* data() const { return spare() + kSpare; }
+  Index bytes() const { return buffer_.bytes(); }
+  Operand operand(bool with_spare = false) const {
+    const Index first = with_spare ? 0 : kSpare;
+    return writes("the plan", buffer_.region().line(first, 0, bytes() - first, 1));
+  }
 
  private:
+  static constexpr Index kSpare = 256;  // Keeps the rest aligned.
+
   Buffer buffer_;
-  Index bytes_ = 0;
 };
 
 // Whether the environment tells cuBLAS to trade precision away, which its pedantic modes prevent.
@@ -103,6 +130,10 @@ class Work {
   Work(Launch& launch, ElementType type, const kernels::Coefficient& alpha,
        const kernels::Coefficient& beta)
       : launch(launch), type(type), scalars{alpha, beta} {}
+  Work(const Work&) = delete;
+  ~Work() {
+    if (stacked_ > 0) *stack_top_ -= stacked_;
+  }
 
   Untyped alpha() const { return {scalars[0].address()}; }
   Untyped beta() const { return {scalars[1].address()}; }
@@ -128,32 +159,48 @@ class Work {
   // The same values in a temporary, with the given order and mark.
   Result<Dense> copy_of(const Dense& a, Order order, bool conjugated = false);
 
-  // As copy_of(), but `a` itself if it has that order and mark.
+  // As copy_of(), but `a` itself if it has that order and mark and is not spread.
   Result<Dense> arranged(const Dense& a, Order order, bool conjugated = false) {
-    return a.first.order == order && a.conjugated == conjugated ? a : copy_of(a, order, conjugated);
+    const bool fits = a.first.order == order && a.conjugated == conjugated && !is_spread(a.first);
+    return fits ? a : copy_of(a, order, conjugated);
   }
 
   // `a` as operation_of() needs it.
   Result<Dense> reachable(const Dense& a) {
-    return a.first.row_major() ? a : arranged(a, Order::kColumnMajor);
+    return arranged(a, a.first.order, a.conjugated && a.first.row_major());
   }
+
+  // Runs `body` on `out`, or if `copied` on a packed copy in the given order, which then goes back.
+  Result<> writing(const Dense& out, bool copied, Order order,
+                   FunctionRef<Result<>(const Dense&)> body);
+  Result<> writing(const Dense& out, const auto& body) {
+    return is_spread(out.first) ? writing(out, true, out.first.order, body) : body(out);
+  }
+
+  // Runs `body(work, first, count)` on stretches of [0, extent) that make lines short enough not to
+  // be spread once they are packed. Each has temporaries of its own.
+  Result<> in_panels(Index extent, FunctionRef<Result<>(Work&, Index, Index)> body);
 
   // out = beta * out, which is all that is left of a product over an empty dimension.
   Result<> scale_by_beta(const Dense& out);
 
   Result<> conjugate_scalars();
 
-  // Brings both scalars to the device if one is there, and says whether they are.
-  Result<bool> gather_scalars();
+  // Brings both scalars to the device if one is there, through `slot` or else a temporary.
+  Result<> gather_scalars(std::byte* slot = nullptr);
 
   Launch& launch;
   ElementType type;
   std::array<kernels::Coefficient, 2> scalars;
 
  private:
+  struct Stack;
+
   Result<sys::cublasHandle_t> prepare_handle();
 
   std::vector<Buffer> temporaries_;
+  Index* stack_top_ = nullptr;
+  Index stacked_ = 0;
 };
 
 class Routine : public Operation {
@@ -191,7 +238,7 @@ class Routine : public Operation {
   // is empty.
   template <std::size_t kCount>
     requires(kCount <= kMostOperands)
-  Result<> run(const Operand (&operands)[kCount], FunctionRef<Result<>(Work&)> body) const {
+  Result<> run(const Operand (&operands)[kCount], const auto& body) const {
     bool idle = true;
     for (const Operand& operand : operands) idle &= !operand.written || operand.region.empty();
     if (alpha.on_device || beta.on_device) return run_with_scalars(operands, idle, body);
@@ -205,7 +252,13 @@ class Routine : public Operation {
  private:
   static constexpr AnyScalar kNoScalar = {};
 
-  Result<> run_declared(Operands operands, bool idle, FunctionRef<Result<>(Work&)> body) const;
+  Result<> run_declared(Operands operands, bool idle, const auto& body) const {
+    return enqueue(operands, [&](Launch& launch) -> Result<> {
+      if (idle) return {};
+      Work work(launch, type, alpha.coefficient, beta.coefficient);
+      return body(work);
+    });
+  }
   Result<> run_with_scalars(std::span<const Operand> operands, bool idle,
                             FunctionRef<Result<>(Work&)> body) const;
 };

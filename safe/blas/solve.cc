@@ -1,6 +1,8 @@
 #include "belay/safe/blas/solve.h"
 
+#include <algorithm>
 #include <climits>
+#include <list>
 
 #include "belay/kernels/dense/batched.h"
 #include "belay/safe/blas/routine.h"
@@ -9,13 +11,36 @@
 namespace belay::detail {
 namespace {
 
+// The lists of addresses that a stream used last, newest first. They spare a loop its launches.
+struct RecentLists {
+  static constexpr std::size_t kMost = 4;
+  static Result<RecentLists> create(Launch&) { return RecentLists{}; }
+
+  std::list<std::pair<kernels::ListAddressesArgs, Buffer>> lists;
+};
+
 // A device array of the addresses of `count` matrices.
 Result<Untyped> addresses_of(Work& work, const Dense& batch, Index count) {
-  BELAY_TRY(std::byte * list, work.temporary(count * Index{sizeof(void*)}));
-  BELAY_TRY(kernels::list_addresses({reinterpret_cast<std::byte**>(list), batch.first.data,
-                                     batch.stride * batch.first.element_size, count},
-                                    work.launch.stream()));
-  return Untyped{list};
+  kernels::ListAddressesArgs wanted{nullptr, batch.first.data,
+                                    batch.stride * batch.first.element_size, count};
+  BELAY_TRY(RecentLists * recent, work.launch.attachment<RecentLists>());
+  auto& lists = recent->lists;
+  const auto known = std::ranges::find_if(lists, [&](const auto& entry) {
+    const auto& [addresses, first, stride_bytes, length] = entry.first;
+    return !work.launch.capturing() && first == wanted.first &&
+           stride_bytes == wanted.stride_bytes && length == count;
+  });
+  if (known != lists.end()) {
+    lists.splice(lists.begin(), lists, known);
+    return Untyped{known->first.addresses};
+  }
+  BELAY_TRY(Buffer buffer, work.launch.allocate(count * Index{sizeof(void*)}));
+  wanted.addresses = buffer.data<std::byte*>();
+  BELAY_TRY(kernels::list_addresses(wanted, work.launch.stream()));
+  // A graph keeps its own lists alive, and fills them only when it runs.
+  if (!work.launch.capturing()) lists.emplace_front(wanted, std::move(buffer));
+  if (lists.size() > RecentLists::kMost) lists.pop_back();
+  return Untyped{wanted.addresses};
 }
 
 Region region_or_none(const blas::ZeroPivots& vector) {
@@ -27,30 +52,32 @@ Result<> check_report(const Routine& op, const blas::ZeroPivots& zero_pivots, co
   return op.match("zero_pivots", zero_pivots->size(), "elements", "a", a.count, "matrices");
 }
 
-Result<> write_zero_pivots(Work& work, const Dense& a, const Region& positions) {
+// `known` is what getrf found, or null.
+Result<> write_zero_pivots(Work& work, const Dense& a, const int* known, const Region& positions) {
   if (positions.empty()) return {};
-  return kernels::find_zero_pivots({work.type, a.count, a.strided(), strided(positions), nullptr},
-                                   work.launch.stream());
+  return kernels::find_zero_pivots(
+      {work.type, a.count, a.strided(), known, strided(positions), nullptr}, work.launch.stream());
 }
 
-// Runs `prepare`, then waits to learn whether a has a zero on a diagonal.
+// Runs `prepare`, which may know the answer, then waits to learn whether a has a zero pivot.
 Result<> refuse_zero_pivots(const Routine& op, const Dense& a, Operands operands,
-                            FunctionRef<Result<>(Work&)> prepare) {
+                            FunctionRef<Result<const int*>(Work&)> prepare) {
   using Position = unsigned long long;
-  BELAY_TRY(const Position found,
-            op.fetch<Position>(operands, [&](Launch& launch, Position* out) -> Result<> {
-              Work work(launch, op.type, {}, {});
-              BELAY_TRY(std::byte * earliest, work.temporary(sizeof(Position)));
-              BELAY_TRY(sys::cudaMemsetAsync(earliest, 0xff, sizeof(Position), launch.stream()));
-              if (!a.empty()) {
-                BELAY_TRY(prepare(work));
-                BELAY_TRY(kernels::find_zero_pivots(
-                    {op.type, a.count, a.strided(), {}, reinterpret_cast<Position*>(earliest)},
-                    launch.stream()));
-              }
-              return sys::cudaMemcpyAsync(out, earliest, sizeof(Position),
-                                          sys::cudaMemcpyDeviceToHost, launch.stream());
-            }));
+  BELAY_TRY(
+      const Position found,
+      op.fetch<Position>(operands, [&](Launch& launch, Position* out) -> Result<> {
+        Work work(launch, op.type, {}, {});
+        BELAY_TRY(std::byte * earliest, work.temporary(sizeof(Position)));
+        BELAY_TRY(sys::cudaMemsetAsync(earliest, 0xff, sizeof(Position), launch.stream()));
+        if (!a.empty()) {
+          BELAY_TRY(const int* known, prepare(work));
+          BELAY_TRY(kernels::find_zero_pivots(
+              {op.type, a.count, a.strided(), known, {}, reinterpret_cast<Position*>(earliest)},
+              launch.stream()));
+        }
+        return sys::cudaMemcpyAsync(out, earliest, sizeof(Position), sys::cudaMemcpyDeviceToHost,
+                                    launch.stream());
+      }));
   if (found == ~Position{0}) return {};
   return op.fail(ErrorCode::kSingular, "matrix ", found / a.rows(), " is singular: pivot ",
                  found % a.rows(), " is zero");
@@ -62,18 +89,21 @@ Result<> check_32_bits(const Routine& op, const char* name, const Dense& m) {
                  m.cols(), ", the limit for each number is ", INT_MAX);
 }
 
-// Runs `body(addresses, ld)` on a batch as the LU routines need it: by columns, with a 32-bit ld.
+// Runs `body(addresses, ld)` on a batch as the LU routines need it: by columns, and not spread.
 // Any other goes through a copy, which comes back if it is `written`.
 Result<> by_columns(Work& work, const Dense& batch, bool written,
                     FunctionRef<Result<>(Untyped, int)> body) {
-  const bool direct = !batch.first.row_major() && batch.first.stride * batch.cols() <= INT_MAX;
-  BELAY_TRY(const Dense columns, direct ? batch : work.copy_of(batch, Order::kColumnMajor));
-  BELAY_TRY(const Untyped addresses, addresses_of(work, columns, batch.count));
-  BELAY_TRY(body(addresses, int(columns.first.stride)));
-  return direct || !written ? Result<>() : work.assign(columns, batch, work.type);
+  const bool direct = !batch.first.row_major() && !is_spread(batch.first);
+  const auto listed = [&](const Dense& columns) -> Result<> {
+    BELAY_TRY(const Untyped addresses, addresses_of(work, columns, batch.count));
+    return body(addresses, int(columns.first.stride));
+  };
+  if (written || direct) return work.writing(batch, !direct, Order::kColumnMajor, listed);
+  BELAY_TRY(const Dense copy, work.copy_of(batch, Order::kColumnMajor));
+  return listed(copy);
 }
 
-// getrs and getri: `call(blas, handle, factors, ld, out, ld)`, where both are address lists.
+// getrs and getri: `call(work, factors, ld, out, ld)`, where both are lists of addresses.
 Result<> with_factors(const Routine& op, const AnyLu& lu, const char* name, const Dense& out,
                       FunctionRef<Result<>(Work&, Untyped, int, Untyped, int)> call) {
   const Dense& a = lu.factors;
@@ -95,15 +125,13 @@ Result<> with_factors(const Routine& op, const AnyLu& lu, const char* name, cons
       });
 }
 
-Result<> solve_triangles(Work& work, Side side, const Triangular& a, const Dense& b) {
-  const Region& out = b.first;
-  const Triangular t = out.row_major() ? a.transposed() : a;
-  BELAY_TRY(const Dense m, work.reachable(t.stored));
+// `m` holds the triangle `t`. b is column-major.
+Result<> solve_columns(Work& work, sys::cublasSideMode_t side, const Triangular& t, const Dense& m,
+                       const Dense& b) {
   const auto call = [&](auto function, auto handle, Untyped matrix, Untyped results,
                         auto... count) {
-    return function(handle, side_of(side, out.row_major()), fill_of(t), operation_of(m),
-                    diagonal_of(t), out.inner(), out.outer(), work.alpha(), matrix, m.first.stride,
-                    results, out.stride, count...);
+    return function(handle, side, fill_of(t), operation_of(m), diagonal_of(t), b.rows(), b.cols(),
+                    work.alpha(), matrix, m.first.stride, results, b.first.stride, count...);
   };
   if (b.count == 1) {
     return work.cublas(
@@ -113,6 +141,21 @@ Result<> solve_triangles(Work& work, Side side, const Triangular& a, const Dense
   BELAY_TRY(const Untyped results, addresses_of(work, b, b.count));
   return work.cublas([&](auto blas, auto handle) {
     return call(blas.trsmBatched, handle, matrices, results, b.count);
+  });
+}
+
+// cuBLAS writes by columns, so with a row-major b it solves the transposed system.
+Result<> solve_triangles(Work& whole, Side side, const Triangular& a, const Dense& b) {
+  if (is_plain(a.stored) && is_plain(b))
+    return solve_columns(whole, side_of(side, false), a, a.stored, b);
+  const bool flip = b.first.row_major();
+  const Triangular t = flip ? a.transposed() : a;
+  const Dense columns = flip ? b.transposed() : b;
+  BELAY_TRY(const Dense m, whole.reachable(t.stored));
+  return whole.in_panels(columns.rows(), [&](Work& work, Index row, Index rows) {
+    return work.writing(columns.block({row, 0, rows, columns.cols()}), [&](const Dense& out) {
+      return solve_columns(work, side_of(side, flip), t, m, out);
+    });
   });
 }
 
@@ -133,10 +176,11 @@ Result<> trsm(StreamArg stream, ElementType type, Side side, const Triangular& a
   Dense diagonals = a.stored;
   if (a.diagonal == Diagonal::kUnit) diagonals.first.rows = 0;
   if (a.storage == Storage::kBatched && !zero_pivots && !diagonals.empty()) {
-    BELAY_TRY(refuse_zero_pivots(op, diagonals, {input, output}, [](Work&) { return Result<>(); }));
+    BELAY_TRY(refuse_zero_pivots(op, diagonals, {input, output},
+                                 [](Work&) { return Result<const int*>(nullptr); }));
   }
   return op.run({input, writes("zero_pivots", report), output}, [&](Work& work) -> Result<> {
-    BELAY_TRY(write_zero_pivots(work, diagonals, report));
+    BELAY_TRY(write_zero_pivots(work, diagonals, nullptr, report));
     return b.empty() ? Result<>() : solve_triangles(work, side, a, b);
   });
 }
@@ -150,22 +194,24 @@ Result<AnyLu> getrf(StreamArg stream, ElementType type, const Dense& a,
   BELAY_TRY(a.check_disjoint(op, "a"));
   BELAY_TRY(Buffer pivots, op.allocate(a.count * a.rows(), sizeof(int)));
 
-  const auto factor = [&](Work& work) -> Result<> {
+  const auto factor = [&](Work& work) -> Result<const int*> {
+    if (a.empty()) return nullptr;
     BELAY_TRY(std::byte * status, work.temporary(a.count * Index{sizeof(int)}));
-    return by_columns(work, a, true, [&](Untyped matrices, int ld) {
+    BELAY_TRY(by_columns(work, a, true, [&](Untyped matrices, int ld) {
       return work.cublas([&](auto blas, auto handle) {
         return blas.getrfBatched(handle, int(a.rows()), matrices, ld, pivots.data<int>(),
                                  Untyped{status}, int(a.count));
       });
-    });
+    }));
+    return reinterpret_cast<const int*>(status);
   };
   const Region report = region_or_none(zero_pivots);
   const Operand operands[] = {writes("pivots", pivots.region()), writes("zero_pivots", report),
                               writes("a", a.cover())};
   if (zero_pivots) {
     BELAY_TRY(op.run(operands, [&](Work& work) -> Result<> {
-      if (!a.empty()) BELAY_TRY(factor(work));
-      return write_zero_pivots(work, a, report);
+      BELAY_TRY(const int* known, factor(work));
+      return write_zero_pivots(work, a, known, report);
     }));
   } else {
     BELAY_TRY(refuse_zero_pivots(op, a, {operands, std::size(operands)}, factor));

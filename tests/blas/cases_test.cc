@@ -4,6 +4,7 @@
 #include <set>
 #include <sstream>
 
+#include "belay/sys/cublas.h"
 #include "belay/tests/blas/fixture.h"
 
 namespace belay::test {
@@ -13,6 +14,27 @@ using enum ErrorCode;
 using testing::HasSubstr;
 using testing::Not;
 using testing::Optional;
+
+// What the next tests guard against. The calls below gave these results on an H100.
+TEST_F(DenseTest, TheSimulatorHasTheVendorsQuirks) {
+  BELAY_SKIP_WITHOUT_SIMULATOR();
+  auto x = vector({1, NAN, 5}), y = vector({1, 2});
+  float* const data = y.view().unsafe_data();
+  const float two = 2;
+  float norm = -1;
+  Index position = 0;
+  sys::cublasHandle_t handle = nullptr;
+  must(sys::cublasCreate(&handle));
+  must(sys::cublasSetStream(handle, stream.native_handle()));
+  must(sys::cublasSgemv_64(handle, sys::CUBLAS_OP_N, 2, 0, &two, data, 2, data, 1, &two, data, 1));
+  must(sys::cublasSscal_64(handle, 2, &two, data, -1));
+  must(sys::cublasSnrm2_64(handle, 2, data, -1, &norm));
+  must(sys::cublasIsamax_64(handle, 3, x.view().unsafe_data(), 1, &position));
+  must(sys::cublasDestroy(handle));
+  EXPECT_THAT(y, HasElements({1, 2}));
+  EXPECT_EQ(norm, 0);
+  EXPECT_EQ(position, 3);
+}
 
 TEST_F(DenseTest, GemvOverAnEmptyDimensionStillScalesY) {
   auto y = vector({1, 2});
@@ -136,6 +158,21 @@ TEST_F(DenseTest, TheHalvesOfOneMatrixMayBeInputAndOutput) {
   const auto top = must(block(a, {0, 0, 2, 2}));
   must(blas::gemm(stream, top, top, must(block(a, {2, 0, 2, 2}))));
   EXPECT_THAT(a, HasRows({{1, 2}, {3, 4}, {7, 10}, {15, 22}}));
+}
+
+// cuBLAS goes wrong on lines this far apart, so they reach it packed.
+TEST_F(DenseTest, AMatrixWithAHugeLdGoesThroughACopy) {
+  auto storage = must(Vector<float>::zeros(stream, (1 << 21) + 7));
+  const auto parent = must(as_matrix(storage, {6, 2, (1 << 21) + 1}));
+  const auto a = must(block(parent, {0, 0, 2, 2})), b = must(block(parent, {2, 0, 2, 2}));
+  const auto x = must(row(parent, 4)), y = must(row(parent, 5));
+  must(copy(stream, matrix({{2, 9}, {1, 4}, {2, 4}, {9, 6}, {1, 2}, {0, 0}}), parent));
+  const simulator::CallWatcher watcher;
+  must(blas::trsm(stream, lower(a), b));
+  EXPECT_EQ(watcher.count("map"), 3);
+  must(blas::symv(stream, lower(a), x, y));
+  must(blas::syrk(stream, b, lower(a), {.beta = 1}));
+  EXPECT_THAT(parent, HasRows({{7, 9}, {5, 9}, {1, 2}, {2, 1}, {1, 2}, {4, 9}}));
 }
 
 TEST_F(DenseTest, ABatchMustFitItsStorage) {

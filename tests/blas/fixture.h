@@ -11,6 +11,19 @@ namespace belay::test {
 using matchers::HasElements;
 using matchers::HasRows;
 
+// The smallest and the largest element, found on the device.
+template <class T>
+std::pair<float, float> range_of(const Stream& stream, const MatrixView<T>& a) {
+  auto all = must(Vector<float>::zeros(stream, a.size()));
+  must(convert(stream, a, must(as_matrix(all, {a.rows(), a.cols()}))));
+  const auto at = [&](Result<std::optional<Index>> i) {
+    return must(to_host(stream, must(element(all, *must(std::move(i))))))[0];
+  };
+  return {at(blas::iamin(stream, all)), at(blas::iamax(stream, all))};
+}
+
+inline auto IsAll(float value) { return testing::Pair(value, value); }
+
 class DenseTest : public DeviceTest {
  protected:
   template <class T = float>

@@ -1,4 +1,4 @@
-// Plans, precision, graphs, threads and sizes that need a GPU.
+// Plans, precision, graphs and threads.
 #include <cstdlib>
 #include <thread>
 #include <unordered_set>
@@ -12,19 +12,6 @@ namespace {
 using enum ErrorCode;
 
 constexpr Order kRows = Order::kRowMajor;
-
-// The smallest and the largest element, found on the device.
-template <class T>
-std::pair<float, float> range_of(const Stream& stream, const MatrixView<T>& a) {
-  auto all = must(Vector<float>::zeros(stream, a.size()));
-  must(convert(stream, a, must(as_matrix(all, {a.rows(), a.cols()}))));
-  const auto at = [&](Result<std::optional<Index>> i) {
-    return must(to_host(stream, must(element(all, *must(std::move(i))))))[0];
-  };
-  return {at(blas::iamin(stream, all)), at(blas::iamax(stream, all))};
-}
-
-auto IsAll(float value) { return testing::Pair(value, value); }
 
 TEST_F(DenseTest, SpecsAreValidatedAndKeyAHashTable) {
   const auto refused = [](const char* text) { return FailsWith(kInvalidArgument, text); };
@@ -90,12 +77,20 @@ TEST_F(DenseTest, APlanSaysItsRouteAndExecutesWithoutAllocating) {
   spec.tune = true;
   const auto plan = must(GemmPlan<bf16>::create(stream, spec));
   const auto gemv = must(GemvPlan<bf16>::create(stream, {3, 5000}));
+  const auto one = vector({1});
   const Stream fresh = must(context.create_stream());
   const simulator::CallWatcher watcher;
-  must(plan.execute(fresh, a, b, c, {.alpha = 1, .bias = bias}));
+  must(plan.execute(fresh, a, b, c, {.alpha = one, .bias = bias}));
   must(gemv.execute(fresh, a, *column(b, 0), *column(c, 0), {.alpha = -1, .beta = 1}));
   EXPECT_EQ(watcher.count("cudaMallocFromPoolAsync"), 0);
   EXPECT_THAT(c, HasRows({{60, 2304}, {60, 2304}, {60, 2304}}));
+}
+
+TEST_F(DenseTest, APlanTakesASingleColumnInEitherOrder) {
+  const auto plan = must(GemmPlan<f16>::create(stream, {.m = 3, .n = 1, .k = 1, .a = {kRows}}));
+  auto c = filled<f16>({3, 1, {}, kRows}, NAN);
+  must(plan.execute(stream, filled<f16>({3, 1}, 2), filled<f16>({1, 1}, 5), c));
+  EXPECT_THAT(c, HasRows({{10}, {10}, {10}}));
 }
 
 TEST_F(DenseTest, EachSixteenBitOperandMayBeShiftedByOneElement) {
@@ -204,52 +199,6 @@ TEST_F(DenseTest, TwoThreadsEachGetTheirOwnProducts) {
   };
   const std::jthread other(loop, -1);
   loop(1);
-}
-
-TEST_F(DenseTest, UnalignedProductsAreRightWithAndWithoutMemoryToRepackThem) {
-  BELAY_SKIP_WITHOUT_GPU();
-  auto a = filled<bf16>({1501, 1203}, 0), b = filled<bf16>({1203, 1203, 1205, kRows}, 0);
-  must(fill(stream, *column(a, 1202), 3));
-  must(fill(stream, *column(a, 0), 1));
-  must(fill(stream, *row(b, 1202), 5));
-  must(fill(stream, *row(b, 0), 2));
-  auto c = filled<bf16>({1501, 1203}, 1);
-  must(blas::gemm(stream, a, b, c, {.alpha = 2, .beta = -4}));
-  must(context.set_pool_limit(must(context.pool_statistics()).used));
-  must(blas::gemm(stream, a, b, c, {.alpha = 1, .beta = 1}));
-  must(context.set_pool_limit(kNoLimit));
-  EXPECT_THAT(range_of(stream, c.view()), IsAll(47));
-}
-
-TEST_F(DenseTest, TheLastOf65536ProductsIsRightToo) {
-  BELAY_SKIP_WITHOUT_GPU();
-  constexpr Index kCount = 65'536;
-  auto in = must(Vector<f16>::zeros(stream, kCount * 8 * 64)),
-       out = must(Vector<f16>::zeros(stream, kCount * 64));
-  must(fill(stream, in, 2));
-  const auto a = must(as_batch(in, {kCount, {8, 64}})), b = must(as_batch(in, {kCount, {64, 8}}));
-  must(blas::gemm(stream, a, b, must(as_batch(out, {kCount, {8, 8}}))));
-  EXPECT_THAT(range_of(stream, must(as_matrix(out, {64, kCount}))), IsAll(256));
-}
-
-TEST_F(DenseTest, ExtentsBeyond32BitsGiveTheRightValue) {
-  BELAY_SKIP_WITHOUT_GPU();
-  if (context.device().memory_bytes < Index{24} << 30) GTEST_SKIP() << "needs a GPU of 24 GiB";
-  constexpr Index kLength = (Index{1} << 32) + 5;
-  auto ones = must(Vector<float>::unsafe_uninitialized(stream, kLength));
-  must(fill(stream, ones, 1));
-  EXPECT_FLOAT_EQ(must(blas::nrm2(stream, ones)), 65'536);
-  EXPECT_FLOAT_EQ(must(blas::asum(stream, ones)), kLength);
-  auto y = zeros(35'783, 1);
-  for (const Order order : {Order::kColumnMajor, kRows}) {
-    const auto a = must(as_matrix(ones, {35'783, 65'133, {}, order}));
-    must(blas::gemv(stream, a, *slice(ones, {.size = 65'133}), *column(y, 0), {.beta = 1}));
-  }
-  EXPECT_THAT(range_of(stream, y.view()), IsAll(2 * 65'133));
-  must(fill(stream, *element(ones, kLength - 2), 3));
-  must(blas::scal(stream, -2, ones));
-  EXPECT_THAT(must(blas::iamax(stream, ones)), testing::Optional(kLength - 2));
-  EXPECT_THAT(*slice(ones, {kLength - 3, 3}), HasElements({-2, -6, -2}));
 }
 
 }  // namespace

@@ -11,8 +11,9 @@ std::array<Index, 4> any_product(Trial& t) {
   const Index side = Index{4} << t.between(0, 3);
   std::array<Index, 4> extents = {t.extent(side), t.extent(side), t.extent(side), 1};
   const Index kind = t.between(0, 5);
-  if (kind < 4) extents[kind] = t.extent(kind == 3 ? 4000 / side : 160'000 / side / side + 4000);
-  if (kind >= 4) extents = {t.extent(), t.extent(), t.extent(), kind == 4 ? 1 : t.extent(4)};
+  if (kind < 4)
+    extents[kind] = kind == 3 ? t.count(4000 / side) : t.extent(160'000 / side / side + 4000);
+  if (kind >= 4) extents = {t.extent(), t.extent(), t.extent(), kind == 4 ? 1 : t.count(4)};
   if (kind == 4 && !t.huge()) extents = {33 + extents[0], 33 + extents[1], extents[2], 1};
   return extents;
 }
@@ -91,7 +92,7 @@ TEST_P(PropertyTest, AGemvPlanMatchesTheReference) {
 TEST_P(PropertyTest, BatchedGemvMultipliesEachColumnByItsMatrix) {
   check(12, [&]<class T>(Trial& t) {
     const Update update = t.update();
-    const Index count = t.extent(9), m = t.extent(), k = t.extent();
+    const Index count = t.count(9), m = t.extent(), k = t.extent();
     const Operand a = t.batch(t.batch_of(t.coin(4) ? 1 : count, [&] { return t.values(m, k); }),
                               filled(m, k, 0), t.type, t.order(), true);
     const Operand x = t.matrix(t.values(k, count)), y = t.matrix(update.prior(t.values(m, count)));
@@ -163,6 +164,9 @@ struct Planned : Product {
     slack =
         t.slack_for(spec.k) * (types[0] == ElementType::kI8 || size_of(types[0]) > 1 ? 1 : 1024);
     if (spec.activation == Activation::kGelu) slack += 2e-3;
+    // Some of the library's kernels round to c's type before they add the bias.
+    if (spec.bias != Bias::kNone && size_of(t.type) == 2)
+      slack += t.type == ElementType::kF16 ? 0x1p-10 : 0x1p-7;
   }
 
   GemmSpec spec;

@@ -17,7 +17,7 @@ struct Half {
         lower(t.coin()),
         by_rows(t.coin()),
         through_transpose(t.coin()) {
-    if (t.huge()) width = std::min<Index>(width, 1);
+    if (t.huge() && storage == kBanded) width = std::min<Index>(width, 1);
   }
 
   bool has(Index i, Index j) const { return (lower ? i >= j : i <= j) && std::abs(i - j) <= width; }
@@ -263,7 +263,7 @@ TEST_P(PropertyTest, RankKUpdatesMatchTheReference) {
 TEST_P(PropertyTest, TrsmSolvesSingleMatricesAndBatchesOnEitherSide) {
   check(40, [&]<class T>(Trial& t) {
     const bool left = t.coin(), single = t.coin();
-    const Index count = single ? 1 : t.extent(5);
+    const Index count = single ? 1 : t.count(5);
     const Table shape = filled(t.extent(40), t.extent(40), 0);
     const MarkedHalf a(t, kFull, left ? shape.rows : shape.cols, /*may_be_unit=*/true);
     const Factor alpha = t.factor();
@@ -298,7 +298,7 @@ TEST_P(PropertyTest, TrsmSolvesSingleMatricesAndBatchesOnEitherSide) {
 // Dominant diagonals with the rows rotated, so that pivoting is needed.
 TEST_P(PropertyTest, LuFactorsSolveAndInvert) {
   check(16, [&]<class T>(Trial& t) {
-    const Index count = t.extent(5), n = t.extent(40), shift = t.between(0, 3);
+    const Index count = t.count(5), n = t.extent(40), shift = t.between(0, 3);
     const Tables matrices = t.batch_of(count, [&] {
       const Table rotation(n, n,
                            [&](Index i, Index j) { return Wide((i + shift) % n == j ? 3 : 0); });

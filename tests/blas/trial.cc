@@ -8,9 +8,9 @@ namespace {
 
 using enum ElementType;
 
-constexpr Index kHugeStride = (Index{1} << 31) + 64;
-constexpr Index kHugeWindow = 128;  // Elements around each line of an operand with huge strides.
-constexpr Index kArenaBytes = kHugeStride * 8 + (1 << 20);
+// With huge strides, each operand has a window of this many elements around each of its lines.
+constexpr Index kHugeWindow = 128;
+constexpr Index kArenaBytes = ((Index{1} << 31) + (1 << 20)) * 8;
 
 Wide load(ElementType type, const std::byte* address) {
   return visit_any_element(type, [&]<class T>() {
@@ -48,7 +48,9 @@ void for_each_element(const detail::Dense& dense, std::vector<Operand::Window>& 
     const Index col = at % dense.cols();
     const std::byte* device =
         dense.first.at(row, col) + matrix * dense.stride * dense.first.element_size;
-    auto& window = device < windows.back().device.unsafe_data() ? windows.front() : windows.back();
+    auto& window = *std::ranges::find_if(windows, [&](const Operand::Window& w) {
+      return device < w.device.unsafe_data() + w.device.size();
+    });
     body(matrix, row, col, &window.host.at(device - window.device.unsafe_data()));
   }
 }
@@ -62,17 +64,21 @@ Trial::Trial(const Stream& stream, ElementType type, int seed, VectorView<std::b
                 : type == kC64 ? kF64
                                : type),
       random_(seed * 16 + int(type)),
-      arena_(arena) {
+      arena_(arena),
+      huge_extent_(std::array{2, 3, 40}[seed % 3]),
+      huge_stride_((Index{1} << 31) / (huge_extent_ - 1) + 64) {
   story_ << name_of(type) << ", seed " << seed;
 }
 
 Index Trial::between(Index low, Index high) { return low + Index(random_() % (high - low + 1)); }
 
 Index Trial::extent(Index most) {
-  if (huge()) return 2;
+  if (huge()) return coin(5) ? 1 : huge_extent_;
   if (simulator::installed()) most = std::min(most, std::max<Index>(most / 100, 9));
   return coin(12) ? 0 : coin(8) ? 1 : between(1, coin() ? most : std::max<Index>(most / 8, 4));
 }
+
+Index Trial::count(Index most) { return huge() ? 2 : extent(most); }
 
 Table Trial::values(Index rows, Index cols, ElementType of) {
   std::uniform_real_distribution<double> part(-1, 1);
@@ -93,7 +99,7 @@ Table Trial::rounded(const Table& table) const {
 }
 
 Operand Trial::vector(const Table& column, ElementType of, bool adjacent) {
-  const Index distance = huge() ? kHugeStride : coin() ? 1 : between(2, 3);
+  const Index distance = huge() ? huge_stride_ : coin() ? 1 : between(2, 3);
   const Index increment = adjacent || column.rows < 2 ? 1 : coin(3) ? -distance : distance;
   return place({of, {{.rows = column.rows, .stride = increment}}, {column}});
 }
@@ -108,7 +114,7 @@ Operand Trial::batch(const Tables& tables, const Table& shape, ElementType of, O
   dense.stride =
       interleaved ? first.stride : first.stride * first.outer() + coin() * between(1, 16);
   if (interleaved) first.stride *= dense.count;
-  if (huge()) first.stride = kHugeStride;
+  if (huge()) first.stride = huge_stride_;
   if (first.outer() <= 1 || first.empty()) first.stride = inner;
   if (dense.count <= 1 || first.empty()) dense.stride = 0;
   dense.conjugated = input && is_complex(of) && coin();
@@ -125,9 +131,10 @@ Operand Trial::place(Operand operand) {
     operand.windows.push_back({must(slice(memory, {.offset = offset, .size = elements * size})),
                                std::vector(elements * size, std::byte{0xff})});
   };
-  if (huge()) {
-    open(arena_, arena_used_, kHugeWindow);
-    if (reach >= kHugeStride) open(arena_, arena_used_ + reach * size, kHugeWindow);
+  if (huge() && reach >= huge_stride_) {
+    for (Index line = 0; line <= reach / huge_stride_; ++line) {
+      open(arena_, arena_used_ + line * huge_stride_ * size, kHugeWindow);
+    }
     arena_used_ += kHugeWindow * Index{sizeof(c64)};
   } else {
     // Sometimes nothing follows, so that a memory checker sees a read past the end.
@@ -214,7 +221,11 @@ void PropertyTest::run(ElementType type, int rounds, detail::FunctionRef<void(Tr
   if (const char* most = std::getenv("BELAY_TEST_ROUNDS")) rounds = std::stoi(most);
   for (int seed = 0; seed < rounds && !HasFailure(); ++seed) {
     Trial trial(stream, type, seed, arena_);
-    body(trial);
+    try {
+      body(trial);
+    } catch (const std::exception& error) {
+      FAIL() << error.what() << " for " << trial.story();
+    }
   }
 }
 

@@ -100,7 +100,7 @@ class Trial {
  public:
   static constexpr double kExact = 0;  // As a slack, allows no rounding either.
 
-  // With an `arena`, extents are at most 2 and strides pass 2^31.
+  // With an `arena`, all extents are one small number, and the last line starts beyond 2^31.
   Trial(const Stream& stream, ElementType type, int seed, VectorView<std::byte> arena);
 
   Index between(Index low, Index high);
@@ -109,6 +109,7 @@ class Trial {
 
   // From 0 to `most`, often small. The simulator gets smaller ones than a GPU.
   Index extent(Index most = 80);
+  Index count(Index most);  // Likewise, for a batch.
 
   // Parts in (-1, 1) that the type holds exactly; for integers, any value.
   Table values(Index rows, Index cols = 1) { return values(rows, cols, type); }
@@ -138,6 +139,7 @@ class Trial {
   void expect_near(Wide actual, Wide expected, Index depth);
   double slack_for(Index depth) const;
 
+  std::string story() const { return story_.str(); }
   bool huge() const { return !arena_.empty(); }
 
   const Stream& stream;
@@ -149,6 +151,8 @@ class Trial {
 
   std::mt19937_64 random_;
   VectorView<std::byte> arena_;
+  Index huge_extent_;
+  Index huge_stride_;
   Index arena_used_ = 0;
   std::deque<Vector<std::byte>> owners_;
   std::ostringstream story_;  // The layouts drawn so far, for a failure's message.

@@ -59,7 +59,7 @@ TEST_P(PropertyTest, ExtremesAreTheFirstOfTheirSizeUnlessThereIsANaN) {
   check(12, [&]<class T>(Trial& t) {
     const Index n = t.extent(kLong);
     Table column = t.values(n).map(
-        [&](Wide x) { return Wide(std::round(x.real() * (n / 4 + 2)), std::round(x.imag() * 9)); });
+        [&](Wide x) { return Wide(std::round(x.real() * (n + 8) / 4), std::round(x.imag() * 9)); });
     const auto& all = column.values;
     Index largest = std::ranges::max_element(all, {}, magnitude) - all.begin();
     Index smallest = std::ranges::min_element(all, {}, magnitude) - all.begin();

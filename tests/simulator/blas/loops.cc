@@ -47,6 +47,8 @@ c64 apply(const kernels::MapArgs& args, c64 alpha, c64 a, c64 beta, c64 b) {
       return sum(a, -b);
     case MapOp::kMultiply:
       return multiply(a, b);
+    case MapOp::kAddScaled:
+      return sum(times(alpha, a), b);
     case MapOp::kCombine:
       return sum(times(alpha, a), times(beta, b));
   }
@@ -82,6 +84,7 @@ void find_zero_pivots(const kernels::FindZeroPivotsArgs& args) {
   for (Index matrix = 0; matrix < args.batch; ++matrix) {
     Index i = 0;
     while (i < args.a.rows && a.get(i, i, matrix) != 0.0) ++i;
+    if (args.known != nullptr) i = args.known[matrix] > 0 ? args.known[matrix] - 1 : args.a.rows;
     if (args.positions.data != nullptr) positions.set(matrix, 0, 0, i < args.a.rows ? i : -1);
     if (args.earliest != nullptr && i < args.a.rows) {
       *args.earliest = std::min<unsigned long long>(*args.earliest, matrix * args.a.rows + i);
