@@ -1,4 +1,5 @@
-// The groups `gemv`, `gemm_aligned`, `gemm_unaligned`, `gemm_small` and `other_product`.
+// The groups `gemv`, `gemm_aligned`, `gemm_unaligned`, `gemm_small` and the products of
+// `other_dense`.
 #include "belay/benchmarks/dense/contest.h"
 
 namespace belay::benchmarks {
@@ -61,13 +62,14 @@ const Group kSmall("gemm_small", [](Suite& suite) {
 });
 
 // Shapes near the edges of each route, and the types and orders that the groups above leave out.
-const Group kOther("other_product", [](Suite& suite) {
+const Group kOther("other_dense", [](Suite& suite) {
   add(suite, {.type = kF32, .m = 64, .n = 1, .k = 64, .a_order = kRows, .interface = kGemv});
   add(suite, {.type = kF32, .m = 4096, .n = 1, .k = 4096, .interface = kGemv});
   add(suite, {.type = kF64, .m = 4096, .n = 1, .k = 4097, .a_order = kRows, .interface = kGemv});
   add(suite, {.type = kC32, .m = 2048, .n = 1, .k = 2048, .a_order = kRows, .interface = kGemv});
   add(suite,
       {.type = kF16, .m = 8192, .n = 1, .k = 8192, .a_order = kRows, .interface = kGemvPlan});
+  add(suite, {.type = kF32, .m = 1704, .n = 1, .k = 60'000, .a_order = kRows, .interface = kGemv});
   add(suite, {kF64, 8, 8, 8, 1 << 17});
   add(suite, {kF32, 32, 32, 32, 1 << 14});
   add(suite, {kF32, 64, 1, 64, 1 << 12});

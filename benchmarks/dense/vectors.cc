@@ -1,17 +1,11 @@
-// The groups `elementwise`, `reduce`, `reduce_large` and `overhead`.
-#include <chrono>
-#include <numeric>
-
+// The groups `elementwise`, `reduce` and `reduce_large`.
 #include "belay/benchmarks/dense/contest.h"
 
 namespace belay::benchmarks {
 namespace {
 
 using detail::join;
-using detail::Region;
 using detail::start;
-using enum ElementType;
-using Floats = VectorView<float>;
 
 constexpr const char* kElementwise[] = {"fill", "add_value", "scale", "add"};
 
@@ -139,103 +133,6 @@ const Group kReduce("reduce", [](Suite& suite) {
 const Group kReduceLarge("reduce_large", [](Suite& suite) {
   add_reductions<float>(suite, suite.size(1 << 27), false);
   add_reductions<double>(suite, suite.size(1 << 26), false);
-});
-
-// The host time that belay adds is too small to see beside a launch, so it is also taken with the
-// vendor's function replaced by one that returns at once.
-template <class... Arguments>
-Result<> race_overhead(Bench& bench, sys::Status (*function)(Arguments...), const Runner& ours,
-                       const Runner& theirs) {
-  BELAY_TRY(bench.race(ours, {{"cuBLAS", theirs}}));
-  if (bench.smoke) return {};
-  constexpr int kCalls = 100'000;
-  const auto nanoseconds = [](const Runner& run) {
-    const auto began = std::chrono::steady_clock::now();
-    for (int i = 0; i < kCalls; ++i) (void)run(i);
-    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - began)
-               .count() /
-           kCalls;
-  };
-  sys::replace(function, +[](Arguments...) { return 0; });
-  bench.notes["added_ns"] = std::min(nanoseconds(ours), nanoseconds(ours)) - nanoseconds(theirs);
-  sys::restore(function);
-  return {};
-}
-
-constexpr const char* kPlainCalls[] = {"scal", "axpy", "gemv", "trmv", "ger", "gemm", "syrk"};
-
-Result<> race_plain_call(Bench& bench, std::string_view name, Index n) {
-  using Vendor = detail::Blas<float>;
-  const Stream& stream = bench.stream;
-  BELAY_TRY(const Cublas cublas, Cublas::create(bench));
-  const sys::cublasHandle_t h = cublas;
-  std::array<Pieces, 5> memory;
-  for (int i = 0; i < 5; ++i) {
-    BELAY_TRY(memory[i], Pieces::create(bench, kF32, i < 3 ? n * n : n, 1));
-  }
-  const auto square = [&](int i) { return *as_matrix(Floats(memory[i][0]), {n, n}); };
-  const MatrixView<float> a = square(0), b = square(1), c = square(2);
-  const Floats x(memory[3][0]), y(memory[4][0]);
-  float *pa = a.unsafe_data(), *pb = b.unsafe_data(), *pc = c.unsafe_data();
-  float *px = x.unsafe_data(), *py = y.unsafe_data();
-  const float alpha = -1, beta = 0;
-  constexpr auto kPlain = sys::CUBLAS_OP_N;
-  constexpr auto kLower = sys::CUBLAS_FILL_MODE_LOWER;
-
-  // Both sides start from the same output, and must leave the same bits.
-  const auto race = [&](auto function, const Runner& ours, auto... arguments) -> Result<> {
-    const Runner theirs = [=](int) { return function(h, arguments...); };
-    std::vector<Widest> outputs[2];
-    for (int side = 0; side < 2; ++side) {
-      BELAY_TRY(fill(stream, c, 1));
-      BELAY_TRY(fill(stream, y, 1));
-      BELAY_TRY((side == 0 ? ours : theirs)(0));
-      BELAY_TRY(stream.synchronize());
-      const bool is_matrix = name == "ger" || name == "gemm" || name == "syrk";
-      BELAY_TRY(outputs[side],
-                detail::inspect(kF32, is_matrix ? c.unsafe_region() : y.unsafe_region()));
-    }
-    if (outputs[0] != outputs[1]) return wrong_result("belay and cuBLAS differ");
-    return race_overhead(bench, function, ours, theirs);
-  };
-  if (name == "scal") {
-    return race(Vendor::scal, [&](int) { return blas::scal(stream, alpha, y); }, n, &alpha, py, 1);
-  }
-  if (name == "axpy") {
-    return race(
-        Vendor::axpy, [&](int) { return blas::axpy(stream, alpha, x, y); }, n, &alpha, px, 1, py,
-        1);
-  }
-  if (name == "gemv") {
-    return race(
-        Vendor::gemv, [&](int) { return blas::gemv(stream, a, x, y, {alpha}); }, kPlain, n, n,
-        &alpha, pa, n, px, 1, &beta, py, 1);
-  }
-  if (name == "trmv") {
-    return race(
-        Vendor::trmv, [&](int) { return blas::trmv(stream, lower(a), y); }, kLower, kPlain,
-        sys::CUBLAS_DIAG_NON_UNIT, n, pa, n, py, 1);
-  }
-  if (name == "ger") {
-    return race(
-        Vendor::ger, [&](int) { return blas::ger(stream, alpha, x, y, c); }, n, n, &alpha, px, 1,
-        py, 1, pc, n);
-  }
-  if (name == "gemm") {
-    return race(
-        Vendor::gemm, [&](int) { return blas::gemm(stream, a, b, c, {alpha}); }, kPlain, kPlain, n,
-        n, n, &alpha, pa, n, pb, n, &beta, pc, n);
-  }
-  return race(
-      Vendor::syrk, [&](int) { return blas::syrk(stream, a, lower(c), {alpha}); }, kLower, kPlain,
-      n, n, &alpha, pa, n, &beta, pc, n);
-}
-
-const Group kOverhead("overhead", [](Suite& suite) {
-  const Index n = suite.size(64);
-  for (const char* name : kPlainCalls) {
-    suite.add(join({name, "_", n}), [=](Bench& bench) { return race_plain_call(bench, name, n); });
-  }
 });
 
 }  // namespace
