@@ -16,7 +16,7 @@ namespace belay::examples {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr const char* kBlanks = " \t\r\f\v";
+constexpr const char* kBlanks = " \t\f\v";
 constexpr const char* kBanner = "%%MatrixMarket matrix coordinate FIELD SYMMETRY";
 constexpr Index kLargestExtent = std::numeric_limits<std::int32_t>::max();
 
@@ -27,7 +27,7 @@ class Lines {
 
   // Moves to the next line that has words. Returns false at the end of the file.
   bool next() {
-    for (words_.clear(); words_.empty() && std::getline(in_, text_);) {
+    for (words_.clear(); words_.empty() && read_line();) {
       if (++number_ == 1 && text_.starts_with(kByteOrderMark)) {
         text_.erase(0, kByteOrderMark.size());
       }
@@ -71,6 +71,15 @@ class Lines {
   }
 
  private:
+  // A line ends with LF, CR or both.
+  bool read_line() {
+    text_.clear();
+    char c = 0;
+    while (in_.get(c) && c != '\n' && c != '\r') text_ += c;
+    if (c == '\r' && in_.peek() == '\n') in_.ignore();
+    return !in_.fail() || !text_.empty();
+  }
+
   template <class T>
   static bool parse(std::string_view text, T& value) {
     if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
@@ -94,8 +103,7 @@ Result<Kind> read_banner(Lines& lines) {
   const auto& words = lines.words();
   if (!lines.next() || words.size() != 5 || !words[0].ends_with("%matrixmarket") ||
       words[1] != "matrix") {
-    return lines.error(std::string("expected plain ASCII or UTF-8 text that starts '") + kBanner +
-                       "'");
+    return lines.error(std::string("expected just '") + kBanner + "', in ASCII or UTF-8");
   }
   if (words[2] != "coordinate") {
     return lines.error("the format is " + lines.quoted(2) + ", and only 'coordinate' is read");

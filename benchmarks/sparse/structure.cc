@@ -63,9 +63,9 @@ Result<> square(const Start& s) {
   return s.bench.race([&](int) { return plan.execute(s.bench.stream); }, {{"cuSPARSE", baseline}});
 }
 
-template <bool kToDense>
+template <bool kToDense, Order kOrder = Order::kRowMajor>
 Result<> with_dense(const Start& s) {
-  const MatrixLayout layout{s.a.rows(), s.a.cols(), {}, Order::kRowMajor};
+  const MatrixLayout layout{s.a.rows(), s.a.cols(), {}, kOrder};
   BELAY_TRY(auto ours, Matrix<float>::zeros(s.bench.stream, layout));
   const Runner expand = [&](int) { return s.a.to_dense(s.bench.stream, ours); };
   BELAY_TRY(expand(0));
@@ -94,7 +94,8 @@ const Group kOther("other_sparse", [](Suite& suite) {
                          {"spgemm", square<false>, 1 << 16},
                          {"spgemm_again", square<true>, 1 << 16},
                          {"to_dense", with_dense<true>, 8192},
-                         {"from_dense", with_dense<false>, 8192}}) {
+                         {"from_dense", with_dense<false>, 8192},
+                         {"from_dense/column", with_dense<false, Order::kColumnMajor>, 8192}}) {
     for (const Index rows : {Index{1000}, job.large}) {
       const Recipe recipe{.kind = Kind::kUniform, .size = suite.size(rows), .seed = suite.seed()};
       suite.add(job.name + ("/" + std::to_string(recipe.size)), [=](Bench& bench) -> Result<> {

@@ -17,7 +17,7 @@ cusparseOperation_t op_of(const AnyInput& a) {
 }  // namespace
 
 Vendor::Vendor(Bench& bench, ElementType type)
-    : bench_(bench), type_(type), compute_(vendor_type(sum_type(type))), one_(one(type)) {}
+    : bench_(bench), type_(type), compute_(vendor_type(scalar_type(type))), one_(one(type)) {}
 
 template <auto kDestroy, class Handle, class Create>
 Result<Handle> Vendor::own(const Create& create) {
@@ -28,7 +28,7 @@ Result<Handle> Vendor::own(const Create& create) {
 }
 
 Result<std::shared_ptr<Vendor>> Vendor::create(Bench& bench, ElementType type) {
-  const std::shared_ptr<Vendor> vendor(new Vendor(bench, type));
+  std::shared_ptr<Vendor> vendor(new Vendor(bench, type));
   BELAY_TRY(vendor->handle_, vendor->own<cusparseDestroy, cusparseHandle_t>(cusparseCreate));
   BELAY_TRY(cusparseSetStream(vendor->handle_, bench.stream.native_handle()));
   return vendor;

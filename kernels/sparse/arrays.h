@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "belay/kernels/element.h"
+#include "belay/kernels/dense/operands.h"
 
 #ifdef __CUDACC__
 #define BELAY_HOST_DEVICE __host__ __device__
@@ -54,10 +54,9 @@ struct FirstPosition {
   Tally inverted;
 };
 
-// How many of the sorted elements [0, count) are below `value`. Unsorted ones give some count.
+// How many of the sorted elements [0, count) are below `value`, given that the first `low` are.
 template <class Array, class Value>
-BELAY_HOST_DEVICE Index count_below(const Array& array, Index count, Value value) {
-  Index low = 0;
+BELAY_HOST_DEVICE Index count_below(const Array& array, Index count, Value value, Index low = 0) {
   while (low < count) {
     const Index middle = low + (count - low) / 2;
     if (array[middle] < value) {
@@ -69,11 +68,23 @@ BELAY_HOST_DEVICE Index count_below(const Array& array, Index count, Value value
   return low;
 }
 
-// Which of `count` segments holds `position`, given where each starts. The first starts at zero.
-template <class Array>
-BELAY_HOST_DEVICE Index segment_of(const Array& starts, Index count, Index position) {
-  return count_below(starts, count, position + 1) - 1;
-}
+// Finds which of `count` segments holds a position, given where each starts. The first starts at
+// zero. Positions must not decrease from call to call, and near ones are found in a few steps.
+class Cursor {
+ public:
+  template <class Array>
+  BELAY_HOST_DEVICE Index segment_of(const Array& starts, Index count, Index position) {
+    Index step = passed_ == 0 ? count : 1;
+    for (; passed_ + step <= count && starts[passed_ + step - 1] <= position; step *= 2) {
+      passed_ += step;
+    }
+    passed_ = count_below(starts, std::min(passed_ + step - 1, count), position + 1, passed_);
+    return passed_ - 1;
+  }
+
+ private:
+  Index passed_ = 0;  // Segments known to start at or before the position.
+};
 
 struct IndexArray {
   // The element as it is stored. -1 marks padding, whatever the base.
@@ -101,9 +112,6 @@ struct IndexArray {
   bool wide = false;
   std::uint8_t base = 0;
 };
-
-// The type of scalars and partial sums. For the host only: ptxas 13.0 miscompiles a switch on it.
-inline ElementType sum_type(ElementType type) { return std::max(type, ElementType::kF32); }
 
 // Holds a value of any element type exactly.
 struct Number {

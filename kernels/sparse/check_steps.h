@@ -28,32 +28,16 @@ struct CheckOffset {
   Findings* findings;
 };
 
-// Some steps take a run of cells each, so that one search finds the lines of all.
-inline constexpr Index kCellsPerRun = 8;
-constexpr Index runs_of(Index cells) { return (cells + kCellsPerRun - 1) / kCellsPerRun; }
+// For each cell, after CheckOffset.
+struct CheckCell {
+  using Memo = Cursor;
 
-template <class OneStep>
-BELAY_HOST_DEVICE void visit_run(const OneStep& step, Index run) {
-  const Index end = std::min((run + 1) * kCellsPerRun, step.pattern.cells);
-  Pattern::Place place{};
-  for (Index k = run * kCellsPerRun; k < end; ++k) {
-    place = step.pattern.place_of(k, place.slice);
-    step.visit(k, place);
-  }
-}
-
-// For each run of cells, after CheckOffset.
-struct CheckCells {
-  BELAY_HOST_DEVICE void operator()(Index run) const {
-    if (!findings->bad_offset.found()) visit_run(*this, run);
-  }
-
-  BELAY_HOST_DEVICE void visit(Index k, Pattern::Place place) const {
+  BELAY_HOST_DEVICE void operator()(Index k, Cursor& cursor) const {
+    if (findings->bad_offset.found()) return;
     if (pattern.padded() && pattern.indices.raw(k) == kPadding) {
       return findings->padding_cell.note(k);
     }
-    const Index line = place.line;
-    const Index previous = place.previous;
+    const auto [line, previous] = pattern.place_of(k, cursor);
     const Index index = pattern.indices[k];
     if (Tally(line) >= Tally(pattern.lines()) || Tally(index) >= Tally(pattern.span())) {
       return findings->bad_cell.note(k);
@@ -70,14 +54,15 @@ struct CheckCells {
   Findings* findings;
 };
 
-// For each run of valid cells of CSR, CSC or BSR: notes some repeated cell if there are any. Each
+// For each valid cell of CSR, CSC or BSR: notes some repeated cell if there are any. Each
 // line has a hash table of twice its length in `tables`, which starts as zeros.
-struct HashCells {
-  BELAY_HOST_DEVICE void operator()(Index run) const { visit_run(*this, run); }
+struct HashCell {
+  using Memo = Cursor;
 
-  BELAY_HOST_DEVICE void visit(Index k, Pattern::Place place) const {
-    const Index start = pattern.offsets[place.line];
-    const auto length = Tally(pattern.offsets[place.line + 1] - start);
+  BELAY_HOST_DEVICE void operator()(Index k, Cursor& cursor) const {
+    const Index line = pattern.place_of(k, cursor).line;
+    const Index start = pattern.offsets[line];
+    const auto length = Tally(pattern.offsets[line + 1] - start);
     const auto key = std::uint32_t(pattern.indices[k] + 1);
     Tally at = 2 * ((Tally(key) * 0x9e3779b97f4a7c15 >> 32) * std::uint32_t(length) >> 32);
     for (std::uint32_t held; (held = claim(tables[2 * start + Index(at)], key)) != 0;) {

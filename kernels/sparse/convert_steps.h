@@ -64,8 +64,8 @@ struct PlaceEntry {
   ValueArray to;
 };
 
-// For each piece of a row of a dense matrix: counts its nonzeros into `starts` or, once those are
-// summed and `coo` has arrays, writes them out.
+// For each piece of a row of a dense matrix: counts its nonzeros into `starts`, which begins as
+// zeros, or, once those are summed and `coo` has arrays, writes them out.
 struct SiftDense {
   static constexpr Index kPiece = 32;
 
@@ -77,6 +77,7 @@ struct SiftDense {
                                                  : Position{i % coo.rows, i / coo.rows};
     Index& start = starts[piece.row * pieces + piece.col];
     const bool writing = coo.cells > 0;
+    if (writing ? start == (&start)[1] : is_blank(piece)) return;
     const ValueArray from{dense.data, values.type};
     Index k = writing ? start : 0;
     for (Index col = piece.col * kPiece; col < coo.cols && col < (piece.col + 1) * kPiece; ++col) {
@@ -92,16 +93,37 @@ struct SiftDense {
     if (!writing) start = k;
   }
 
+  // A quick test in wide loads, which most pieces of a sparse matrix pass.
+  BELAY_HOST_DEVICE bool is_blank(Position piece) const {
+    struct alignas(16) Words {
+      Tally low;
+      Tally high;
+    };
+    if (dense.col_stride != 1 || (piece.col + 1) * kPiece > coo.cols) return false;
+    const auto* first = dense.at<std::byte>(0, 0) +
+                        (piece.row * dense.row_stride + piece.col * kPiece) * element_size;
+    if (reinterpret_cast<std::uintptr_t>(first) % sizeof(Words) != 0) return false;
+    Tally bits = 0;
+    for (std::size_t done = 0; done < std::size_t(kPiece * element_size); done += sizeof(Words)) {
+      const Words words = *reinterpret_cast<const Words*>(first + done);
+      bits |= words.low | words.high;
+    }
+    return bits == 0;
+  }
+
   Strided dense;
   Index* starts;
   Pattern coo;
   ValueArray values;
+  int element_size;
 };
 
 // For each slot.
 struct Scatter {
-  BELAY_HOST_DEVICE void operator()(Index slot) const {
-    const Position at = pattern.locate(slot);
+  using Memo = Cursor;
+
+  BELAY_HOST_DEVICE void operator()(Index slot, Cursor& cursor) const {
+    const Position at = pattern.locate(slot, cursor);
     if (at.is_padding()) return;
     const ValueArray to{dense.data, values.type};
     to.set(at.row * dense.row_stride + at.col * dense.col_stride, values[slot]);

@@ -7,9 +7,10 @@
 namespace belay::kernels::sparse {
 
 struct Factors {
-  // For an output of the given type.
+  // For an output of the given type. The host works out the scalars' type, because ptxas 13.0
+  // miscompiles a switch on scalar_type().
   Factors(ElementType output, const Coefficient& alpha, const Coefficient& beta)
-      : type(sum_type(output)), alpha(alpha), beta(beta) {}
+      : type(scalar_type(output)), alpha(alpha), beta(beta) {}
 
   // out[k] = alpha * sum + beta * out[k], where a zero factor hides a NaN, as in BLAS.
   BELAY_HOST_DEVICE void update(const ValueArray& out, Index k, Number sum) const {

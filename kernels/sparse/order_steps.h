@@ -10,7 +10,7 @@ namespace belay::kernels::sparse {
 struct Keys {
   BELAY_HOST_DEVICE void set(Index k, Position at, Index payload) const {
     keys[k] = at.is_padding() ? first_of(rows) : first_of(at.row) | Tally(at.col);
-    if (payloads != nullptr) payloads[k] = payload;
+    if (payloads.data != nullptr) payloads.set(k, payload);
   }
   BELAY_HOST_DEVICE Tally first_of(Index row) const { return Tally(row) << col_bits; }
   BELAY_HOST_DEVICE Position position(Index k) const {
@@ -29,7 +29,7 @@ struct Keys {
   }
 
   Tally* keys;
-  Index* payloads;
+  IndexArray payloads;
   Index count;
   Index rows;
   int col_bits;
@@ -37,8 +37,10 @@ struct Keys {
 
 // For each slot. Its key is the block of `block` by `block` entries that it falls in.
 struct MakeKey {
-  BELAY_HOST_DEVICE void operator()(Index slot) const {
-    Position at = pattern.locate(slot).transposed_if(transpose);
+  using Memo = Cursor;
+
+  BELAY_HOST_DEVICE void operator()(Index slot, Cursor& cursor) const {
+    Position at = pattern.locate(slot, cursor).transposed_if(transpose);
     if (block > 1 && !at.is_padding()) at = {at.row / block, at.col / block};
     keys.set(slot, at, slot);
   }

@@ -26,8 +26,7 @@ struct Position {
 struct Pattern {
   struct Place {
     Index line;
-    Index previous;    // The cell before this one in its line (in COO, in any line), or -1.
-    Index slice = -1;  // The number of its offset, where it has one.
+    Index previous;  // The cell before this one in its line (in COO, in any line), or -1.
   };
 
   BELAY_HOST_DEVICE bool padded() const { return format >= Format::kBlockedEll; }
@@ -46,15 +45,14 @@ struct Pattern {
     return format == Format::kCoo ? cells : format == Format::kBlockedEll ? 0 : slices() + 1;
   }
 
-  // Requires valid offsets. The slice of a cell shortly before this one mostly saves a search.
-  BELAY_HOST_DEVICE Place place_of(Index cell, Index near = -1) const {
+  // Requires valid offsets.
+  BELAY_HOST_DEVICE Place place_of(Index cell, Cursor& cursor) const {
     if (format == Format::kCoo) return {offsets[cell], cell - 1};
     if (format == Format::kBlockedEll) return {cell / width, cell % width > 0 ? cell - 1 : -1};
-    Index group = near >= 0 && cell >= offsets[near + 1] ? near + 1 : near;
-    if (group < 0 || cell >= offsets[group + 1]) group = segment_of(offsets, slices(), cell);
+    const Index group = cursor.segment_of(offsets, slices(), cell);
     const Index within = cell - offsets[group];
     return {slice == 1 ? group : group * slice + within % slice,
-            within >= slice ? cell - slice : -1, group};
+            within >= slice ? cell - slice : -1};
   }
 
   // The line's `rank`th cell. Requires an ELL format.
@@ -73,6 +71,10 @@ struct Pattern {
 
   // The part of a block that hangs over the matrix's edge counts as padding.
   BELAY_HOST_DEVICE Position locate(Index slot) const {
+    Cursor cursor;
+    return locate(slot, cursor);
+  }
+  BELAY_HOST_DEVICE Position locate(Index slot, Cursor& cursor) const {
     Index cell = slot;
     Position in_block{0, 0};
     if (block > 1 && format == Format::kBlockedEll) {
@@ -84,9 +86,9 @@ struct Pattern {
       in_block = Position{slot / block % block, slot % block}.transposed_if(column_major_blocks);
     }
     if (indices.raw(cell) == kPadding) return {};
-    const Position at =
-        Position{place_of(cell).line * block + in_block.row, indices[cell] * block + in_block.col}
-            .transposed_if(format == Format::kCsc);
+    const Position at = Position{place_of(cell, cursor).line * block + in_block.row,
+                                 indices[cell] * block + in_block.col}
+                            .transposed_if(format == Format::kCsc);
     return at.row < rows && at.col < cols ? at : Position{};
   }
 

@@ -9,6 +9,9 @@ template <class T>
 using WordOf = std::conditional_t<sizeof(T) == 4, unsigned, Tally>;
 
 template <class T>
+constexpr int kWords = sizeof(T) == 16 ? 2 : 1;
+
+template <class T>
 __device__ T* results_on(void* board) {
   return reinterpret_cast<T*>(static_cast<std::byte*>(board) + kBoardHeaderBytes);
 }
@@ -16,7 +19,7 @@ __device__ T* results_on(void* board) {
 // All ones is a NaN, or a level that no row reaches. With a bit cleared it is still a NaN.
 template <class T>
 __device__ void post(T* place, T result) {
-  WordOf<T> words[sizeof(T) / sizeof(WordOf<T>)];
+  WordOf<T> words[kWords<T>];
   memcpy(words, &result, sizeof result);
   volatile auto* to = reinterpret_cast<WordOf<T>*>(place);
   for (const auto word : words) *to++ = word - (~word == 0 ? 1 : 0);
@@ -25,7 +28,7 @@ __device__ void post(T* place, T result) {
 // Returns false if the result is not there yet.
 template <class T>
 __device__ bool collect(const T* place, T& result) {
-  WordOf<T> words[sizeof(T) / sizeof(WordOf<T>)];
+  WordOf<T> words[kWords<T>];
   const volatile auto* from = reinterpret_cast<const WordOf<T>*>(place);
   bool posted = true;
   for (auto& word : words) posted &= ~(word = *from++) != 0;

@@ -9,22 +9,24 @@ namespace {
 // CUB reports the thread's last error as its own, whoever caused it.
 void forget_last_error() { (void)cudaGetLastError(); }
 
-template <class T>
-cudaError_t move_result(cub::DoubleBuffer<T>& from, T* to, Index count, cudaStream_t stream) {
-  if (from.Current() == to) return cudaSuccess;
-  return cudaMemcpyAsync(to, from.Current(), count * sizeof(T), cudaMemcpyDeviceToDevice, stream);
+template <class Payload>
+cudaError_t sort_pairs(const SortArgs& args, cudaStream_t stream) {
+  forget_last_error();
+  cub::DoubleBuffer keys(args.keys[0], args.keys[1]);
+  cub::DoubleBuffer payloads(static_cast<Payload*>(args.payloads[0].data),
+                             static_cast<Payload*>(args.payloads[1].data));
+  std::size_t bytes = scratch_bytes(args.count);
+  // Narrow payloads number the keys, so those are few enough for CUB's faster 32-bit counts.
+  const cudaError_t status =
+      cub::DeviceRadixSort::SortPairs(args.scratch, bytes, keys, payloads, Payload(args.count),
+                                      args.begin_bit, args.end_bit, stream);
+  *args.in_second = keys.selector == 1;
+  return status;
 }
 
 cudaError_t launch_sort(const SortArgs& args, cudaStream_t stream) {
-  forget_last_error();
-  cub::DoubleBuffer keys(args.keys[0], args.keys[1]);
-  cub::DoubleBuffer payloads(args.payloads[0], args.payloads[1]);
-  std::size_t bytes = scratch_bytes(args.count);
-  cudaError_t status = cub::DeviceRadixSort::SortPairs(
-      args.scratch, bytes, keys, payloads, args.count, args.begin_bit, args.end_bit, stream);
-  if (status == cudaSuccess) status = move_result(keys, args.keys[0], args.count, stream);
-  if (status == cudaSuccess) status = move_result(payloads, args.payloads[0], args.count, stream);
-  return status;
+  return args.payloads[0].wide ? sort_pairs<Index>(args, stream)
+                               : sort_pairs<std::int32_t>(args, stream);
 }
 
 cudaError_t launch_running_sum(const RunningSumArgs& args, cudaStream_t stream) {

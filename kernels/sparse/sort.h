@@ -7,15 +7,16 @@
 
 namespace belay::kernels::sparse {
 
-// A stable sort by the keys' bits [begin_bit, end_bit). The result is in the first array of each
-// pair, and the second is overwritten.
+// A stable sort by the keys' bits [begin_bit, end_bit). It starts from the first array of each
+// pair and uses both. Before it returns, the launch sets `*in_second` if the result will be there.
 struct SortArgs {
   Tally* keys[2];
-  Index* payloads[2];
+  IndexArray payloads[2];
   Index count;
   int begin_bit;
   int end_bit;
   void* scratch;
+  bool* in_second;
 };
 
 // Replaces each element by the sum of those before it.

@@ -22,10 +22,15 @@ struct CountTerms {
 
 // For each term.
 struct ListTerm {
-  BELAY_HOST_DEVICE void operator()(Index term) const {
-    const Index in_a = segment_of(starts, a_entries, term);
+  struct Memo {
+    Cursor entry;
+    Cursor row;
+  };
+
+  BELAY_HOST_DEVICE void operator()(Index term, Memo& memo) const {
+    const Index in_a = memo.entry.segment_of(starts, a_entries, term);
     const Index in_b = b.offsets[a.column(in_a)] + term - starts[in_a];
-    keys.set(term, {segment_of(a.offsets, a.count, in_a), b.column(in_b)},
+    keys.set(term, {memo.row.segment_of(a.offsets, a.count, in_a), b.column(in_b)},
              Index(Tally(a.slots.or_identity(in_a)) << kTermSlotBits) | b.slots.or_identity(in_b));
   }
 

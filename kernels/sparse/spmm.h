@@ -25,7 +25,7 @@ struct Schedule {
 // have more columns than c, which lets wide loads overshoot.
 struct SpmmArgs {
   ElementType type{};
-  ElementType output_type = type;  // `type` or sum_type(type).
+  ElementType output_type = type;  // `type` or scalar_type(type).
   Rows a{};
   const void* values = nullptr;  // In the order of a's entries.
   Index values_batch_stride = 0;

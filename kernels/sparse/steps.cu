@@ -9,13 +9,16 @@ constexpr int kThreads = 256;
 template <class OneStep>
 __global__ void apply(const Index count, const __grid_constant__ OneStep step) {
   const Index stride = Index(gridDim.x) * kThreads;
-  for (Index k = Index(blockIdx.x) * kThreads + threadIdx.x; k < count; k += stride) step(k);
+  for (Index thread = Index(blockIdx.x) * kThreads + threadIdx.x;
+       thread < threads_for<OneStep>(count); thread += stride) {
+    run_thread(step, count, thread);
+  }
 }
 
 cudaError_t launch_for_each(const ForEachArgs& args, cudaStream_t stream) {
-  const Grid grid{blocks_for(args.count, kThreads), kThreads};
   return std::visit(
       [&]<class OneStep>(const OneStep& step) {
+        const Grid grid{blocks_for(threads_for<OneStep>(args.count), kThreads), kThreads};
         return launch(apply<OneStep>, grid, stream, args.count, step);
       },
       args.step);

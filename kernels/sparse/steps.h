@@ -17,11 +17,33 @@
 
 namespace belay::kernels::sparse {
 
-using Step = std::variant<CheckOffset, CheckCells, HashCells, MakeZeroBased, ClearPadding,
+using Step = std::variant<CheckOffset, CheckCell, HashCell, MakeZeroBased, ClearPadding,
                           CountUpdate, MakeKey, FindRepeat, MarkLeader, FindRowStart, CompressRow,
                           UnpackKey, MeasureSlice, CopyIndex, PlaceEntry, SiftDense, Scatter,
                           SurveyRow, MeasureBand, CheckPivot, CountTerms, ListTerm, ListRun,
                           SumTerms, RedirectPadding, FindPositive, ApplySum>;
+
+// A step with a Memo keeps it over several ascending positions, which one thread takes. They lie a
+// warp's width apart, so that neighbouring threads still touch neighbouring memory.
+template <class OneStep>
+inline constexpr Index kPerThread = requires { typename OneStep::Memo; } ? 8 : 1;
+inline constexpr Index kSpacing = 32;
+
+template <class OneStep>
+BELAY_HOST_DEVICE Index threads_for(Index count) {
+  return ((count - 1) / (kPerThread<OneStep> * kSpacing) + 1) * kSpacing;
+}
+
+template <class OneStep>
+BELAY_HOST_DEVICE void run_thread(const OneStep& step, Index count, Index thread) {
+  if constexpr (kPerThread<OneStep> == 1) {
+    if (thread < count) step(thread);
+  } else {
+    typename OneStep::Memo memo;
+    Index k = thread / kSpacing * kSpacing * kPerThread<OneStep> + thread % kSpacing;
+    for (int i = 0; i < kPerThread<OneStep> && k < count; ++i, k += kSpacing) step(k, memo);
+  }
+}
 
 struct ForEachArgs {
   Index count;  // At least 1.

@@ -14,7 +14,7 @@ Result<Array> Builder::allocate(Index count, Index element_size, Fill fill) {
   // Allocating is allowed in a capture, and the steps that follow are not.
   if (arrays_.empty()) BELAY_TRY(enqueue([](Launch&) -> Result<> { return {}; }));
   BELAY_TRY(Buffer buffer, op.allocate(count, element_size, fill));
-  const Array array = std::make_shared<Buffer>(std::move(buffer));
+  Array array = std::make_shared<Buffer>(std::move(buffer));
   arrays_.push_back(array);
   return array;
 }
@@ -24,11 +24,12 @@ Result<Held<IndexArray>> Builder::allocate_indices(Index count, bool wide) {
   return Held<IndexArray>{array, {array->data(), wide}};
 }
 
-Result<Held<Keys>> Builder::allocate_keys(Index count, Index rows, Index cols) {
-  BELAY_TRY(const Array array, allocate(count, sizeof(Tally) + sizeof(Index)));
-  const int col_bits = std::bit_width(Tally(cols));
-  return Held<Keys>{array,
-                    {array->data<Tally>(), array->data<Index>() + count, count, rows, col_bits}};
+Result<Held<Keys>> Builder::allocate_keys(Index count, Index rows, Index cols, bool wide) {
+  wide |= needs_wide_indices(count);
+  BELAY_TRY(const Array array, allocate(count, sizeof(Tally) + index_size(wide)));
+  auto* keys = array->data<Tally>();
+  const int col_bits = std::bit_width(Tally(std::max<Index>(cols - 1, 0)));
+  return Held<Keys>{array, {keys, {keys + count, wide}, count, rows, col_bits}};
 }
 
 Operands Builder::operands() {
@@ -45,17 +46,23 @@ Result<> Builder::run(Index count, const Step& step) {
   return enqueue([&](Launch& launch) { return sparse::run(launch, count, step); });
 }
 
-Result<> Builder::sort(const Keys& keys, SortBy by) {
-  if (keys.count < 2 || by == SortBy::kNothing) return {};
-  BELAY_TRY(const auto spare, allocate_keys(keys.count, 0, 0));
+Result<> Builder::sort(Held<Keys>& held, SortBy by) {
+  const Keys& keys = held.view;
+  if (keys.count < 2 || keys.rows == 0 || by == SortBy::kNothing) return {};
+  BELAY_TRY(auto spare, allocate_keys(keys.count, keys.rows, 0, keys.payloads.wide));
+  spare.view.col_bits = keys.col_bits;
   BELAY_TRY(const Array scratch, allocate(scratch_bytes(keys.count), 1));
+  bool in_spare = false;
   const SortArgs args{.keys = {keys.keys, spare.view.keys},
                       .payloads = {keys.payloads, spare.view.payloads},
                       .count = keys.count,
                       .begin_bit = by == SortBy::kRow ? keys.col_bits : 0,
                       .end_bit = keys.col_bits + int(std::bit_width(Tally(keys.rows))),
-                      .scratch = scratch->data()};
-  return enqueue([&](Launch& launch) { return kernels::sparse::sort(args, launch.stream()); });
+                      .scratch = scratch->data(),
+                      .in_second = &in_spare};
+  BELAY_TRY(enqueue([&](Launch& launch) { return kernels::sparse::sort(args, launch.stream()); }));
+  if (in_spare) held = spare;
+  return {};
 }
 
 Result<Index> Builder::running_sum(Index* data, Index count) {

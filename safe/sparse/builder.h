@@ -32,14 +32,14 @@ class Builder {
   Result<Array> allocate(Index count, Index element_size, Fill fill = Fill::kNothing);
   Result<Held<IndexArray>> allocate_indices(Index count, bool wide);
 
-  // For positions in `rows` by `cols`.
-  Result<Held<Keys>> allocate_keys(Index count, Index rows, Index cols);
+  // For positions in `rows` by `cols`. Payloads are below `count` unless they are to be wide.
+  Result<Held<Keys>> allocate_keys(Index count, Index rows, Index cols, bool wide = false);
 
   Result<> enqueue(Operation::Body body);
   Result<> run(Index count, const Step& step);
 
   enum class SortBy : unsigned char { kNothing, kRow, kPosition };
-  Result<> sort(const Keys& keys, SortBy by);
+  Result<> sort(Held<Keys>& keys, SortBy by);
 
   // Replaces `count` + 1 elements by the sums of those before them. Waits, and returns the last.
   Result<Index> running_sum(Index* data, Index count);

@@ -9,7 +9,7 @@ namespace {
 
 // Sets the number of cells of an ELL pattern, and returns where its slices start.
 Result<Held<IndexArray>> measure_slices(Builder& builder, const IndexArray& starts, Pattern& ell) {
-  BELAY_TRY(const auto sizes, builder.allocate_indices(ell.slices() + 1, true));
+  BELAY_TRY(auto sizes, builder.allocate_indices(ell.slices() + 1, true));
   BELAY_TRY(const Array longest, builder.allocate(1, sizeof(Tally), Fill::kZeros));
   auto* data = sizes.array->data<Index>();
   BELAY_TRY(builder.run(ell.slices() + 1, MeasureSlice{starts, ell.lines(), ell.slice, data,
@@ -56,7 +56,7 @@ Result<StoragePtr> rearrange(Builder& builder, Types types, const AnyInput& a,
     BELAY_TRY(offsets, measure_slices(builder, starts.view, shape));
   }
 
-  BELAY_TRY(const StoragePtr storage, allocate_storage(builder, types, shape));
+  BELAY_TRY(StoragePtr storage, allocate_storage(builder, types, shape));
   const Pattern& target = storage->pattern;
   if (target.format != Format::kCoo) {
     BELAY_TRY(builder.run(target.offset_count(), CopyIndex{offsets.view, target.offsets}));
@@ -110,7 +110,8 @@ Result<StoragePtr> from_dense(StreamArg stream, Types types, const Region& dense
   SiftDense sift{Dense{dense}.strided(),
                  starts->data<Index>(),
                  {.format = Format::kCoo, .rows = dense.rows, .cols = dense.cols},
-                 {.type = types.value}};
+                 {.type = types.value},
+                 size_of(types.value)};
   BELAY_TRY(builder.run(pieces, sift));
   BELAY_TRY(sift.coo.cells, builder.running_sum(sift.starts, pieces));
   BELAY_TRY(const StoragePtr coo, allocate_storage(builder, {types.value, true}, sift.coo));
@@ -134,8 +135,10 @@ Result<> to_dense(StreamArg stream, const StoragePtr& a, const Region& dense) {
       [&](Launch& launch) -> Result<> {
         if (dense.empty()) return {};
         const kernels::Strided out = Dense{dense}.strided();
-        BELAY_TRY(kernels::map({.op = kernels::MapOp::kFill, .type = a->type, .out = out},
-                               launch.stream()));
+        BELAY_TRY(dense.packed()
+                      ? sys::cudaMemsetAsync(dense.data, 0, dense.bytes(), launch.stream())
+                      : kernels::map({.op = kernels::MapOp::kFill, .type = a->type, .out = out},
+                                     launch.stream()));
         return run(launch, pattern.slots(), Scatter{pattern, a->value_array(), out});
       });
 }

@@ -5,8 +5,6 @@
 namespace belay::detail::sparse {
 namespace {
 
-// The defects that depend on this are in 12.6 and are announced as fixed in the course of 12.7.
-constexpr int kFirstMendedVersion = 1208;
 constexpr Index kMostColumns = 1'048'560;
 constexpr Index kMostNarrowEntries = INT32_MAX - (1 << 24);
 
@@ -33,11 +31,11 @@ const char* missing_from_vendor(const SpmmProblem& problem) {
   return nullptr;
 }
 
-const char* wrong_in_vendor(const SpmmProblem& problem, int version) {
+const char* wrong_in_vendor(const SpmmProblem& problem, sys::Version version) {
   const Storage& storage = problem.storage();
   const Format format = storage.pattern.format;
   const bool blocks = format == Format::kBsr || format == Format::kBlockedEll;
-  const bool mixed = storage.type != sum_type(storage.type);
+  const bool mixed = storage.type != scalar_type(storage.type);
   if (format == Format::kBlockedEll && storage.type == ElementType::kF32 &&
       !problem.spec.allow_tf32) {
     return "rounds Blocked-ELL to TF32, which needs allow_tf32";
@@ -66,11 +64,9 @@ Result<SparseHandle> SparseHandle::create(Launch& launch) {
   SparseHandle made{VendorHandle<sys::cusparseDestroy>(launch.context())};
   BELAY_TRY(sys::cusparseCreate(made.handle.out()));
   BELAY_TRY(sys::cusparseSetStream(made.handle.get(), launch.stream()));
-  int major = 0;
-  int minor = 0;
-  BELAY_TRY(sys::cusparseGetProperty(sys::MAJOR_VERSION, &major));
-  BELAY_TRY(sys::cusparseGetProperty(sys::MINOR_VERSION, &minor));
-  made.version = 100 * major + minor;
+  const auto version = sys::library_version(sys::kCusparse);
+  BELAY_TRY(version.status);
+  made.version = version.value;
   return made;
 }
 
@@ -78,7 +74,7 @@ bool is_spmv(const SpmmProblem& problem) {
   return problem.spec.columns == 1 && problem.storage().pattern.format != Format::kBlockedEll;
 }
 
-const char* vendor_objection(const SpmmProblem& problem, int version) {
+const char* vendor_objection(const SpmmProblem& problem, sys::Version version) {
   const char* missing = missing_from_vendor(problem);
   return missing != nullptr ? missing : wrong_in_vendor(problem, version);
 }

@@ -4,6 +4,7 @@
 #include "belay/kernels/dense/vendor_type.h"
 #include "belay/safe/sparse/spmm_route.h"
 #include "belay/sys/cusparse.h"
+#include "belay/sys/library.h"
 
 namespace belay::detail::sparse {
 
@@ -12,10 +13,13 @@ struct SparseHandle {
   static Result<SparseHandle> create(Launch& launch);
 
   VendorHandle<sys::cusparseDestroy> handle;
-  int version = 0;  // 1206 for 12.6.
+  sys::Version version = {};
 };
 
 using MatrixDescriptor = VendorHandle<sys::cusparseDestroySpMat, sys::cusparseSpMatDescr_t>;
+
+// CUDA 13.2's cuSPARSE, by which several defects were announced as fixed.
+inline constexpr sys::Version kFirstMendedVersion{12, 7, 9};
 
 // Dense operands at other addresses are mishandled.
 inline constexpr int kVendorAlignment = 16;
@@ -24,7 +28,7 @@ inline constexpr int kVendorAlignment = 16;
 bool is_spmv(const SpmmProblem& problem);
 
 // Why cuSPARSE of this version must not be given the product, or null.
-const char* vendor_objection(const SpmmProblem& problem, int version);
+const char* vendor_objection(const SpmmProblem& problem, sys::Version version);
 
 // The vendor's enumerator for the spec's algorithm, or -1 if it has none.
 int vendor_algorithm(const SpmmProblem& problem);

@@ -45,7 +45,7 @@ Result<RowPlan> plan_rows(Builder& builder, Workspace& workspace, const RowForm&
   const Index mean = ceil_div(form.entries, form.rows.count);
   const Index most_in_a_team = std::clamp<Index>(form.entries / 4096, chunk_length, 2048);
   SurveyRow step{form.rows, std::clamp<Index>(4 * mean, 64, most_in_a_team), chunk_length, nullptr};
-  RowPlan plan;
+  RowPlan plan{form.rows};
   BELAY_TRY(plan.schedule, survey(builder, form, step));
 
   if (plan.schedule.chunk_count > 0) {
@@ -55,10 +55,16 @@ Result<RowPlan> plan_rows(Builder& builder, Workspace& workspace, const RowForm&
     BELAY_TRY(plan.schedule, survey(builder, form, step));
   }
 
-  // The room asked for leaves some for the partial sums.
+  // With one vector the indices are much of the traffic, so narrower ones pay. The room asked for
+  // leaves some for the partial sums.
   const bool cached = form.entries * (size_of(type) + 4) <= builder.op.device().l2_cache_bytes / 2;
   if (one_vector && plan.schedule.banded && !cached && workspace.has_room(form.entries, 3)) {
     BELAY_TRY(plan.distances, make_band(builder, workspace, form, step.long_row));
+  }
+  if (one_vector && plan.distances == nullptr && form.rows.columns.wide &&
+      form.entries >= kWorthALaunch && workspace.has_room(form.entries, 5)) {
+    BELAY_TRY(plan.rows.columns, workspace.take_indices(builder, form.entries, false));
+    BELAY_TRY(builder.run(form.entries, CopyIndex{form.rows.columns, plan.rows.columns}));
   }
   return plan;
 }

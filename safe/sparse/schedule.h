@@ -7,7 +7,8 @@
 namespace belay::detail::sparse {
 
 struct RowPlan {
-  Schedule schedule;
+  Rows rows;  // The form's, or the same with narrower columns.
+  Schedule schedule = {};
 
   // For band_spmv(), where that pays and the workspace has room.
   const std::int16_t* distances = nullptr;

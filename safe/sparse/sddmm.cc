@@ -42,7 +42,7 @@ Result<> AnySddmmPlan::prepare(StreamArg stream, const StoragePtr& c, const Sddm
   workspace.share("c", c->updates, Use::kWritten);
 
   BELAY_TRY(Tally * keys, workspace.take<Tally>(builder, pattern.slots(), Use::kRead));
-  state->positions = {keys, nullptr, pattern.slots(), pattern.rows, 32};
+  state->positions = {keys, {}, pattern.slots(), pattern.rows, 32};
   BELAY_TRY(builder.run(pattern.slots(), MakeKey{pattern, false, 1, state->positions}));
 
   const bool large =

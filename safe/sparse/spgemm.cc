@@ -26,9 +26,9 @@ Result<Held<Keys>> sorted_terms(Builder& builder, const AnyInput& a, const AnyIn
   BELAY_TRY(builder.run(left.entries, CountTerms{left.rows, right.rows, starts}));
   BELAY_TRY(const Index count, builder.running_sum(starts, left.entries));
   BELAY_TRY(slots, workspace.take_indices(builder, count, true));
-  BELAY_TRY(const auto terms, builder.allocate_keys(count, a.rows(), b.cols()));
+  BELAY_TRY(auto terms, builder.allocate_keys(count, a.rows(), b.cols(), /*wide=*/true));
   BELAY_TRY(builder.run(count, ListTerm{left.rows, right.rows, left.entries, starts, terms.view}));
-  BELAY_TRY(builder.sort(terms.view, Builder::SortBy::kPosition));
+  BELAY_TRY(builder.sort(terms, Builder::SortBy::kPosition));
   return terms;
 }
 

@@ -18,7 +18,8 @@ class TunedRoute final : public SpmmRoute {
     BELAY_TRY(plan_,
               plan_rows(builder, workspace, form_, type, spec.columns == 1 && spec.batch == 1));
     const Index partials = capped_product({plan_.schedule.partial_count, spec.columns, spec.batch});
-    BELAY_TRY(partials_, workspace.take(builder, partials, size_of(sum_type(type)), Use::kWritten));
+    BELAY_TRY(partials_,
+              workspace.take(builder, partials, size_of(scalar_type(type)), Use::kWritten));
 
     const bool may_repack = (spec.order != Order::kRowMajor && repacks_columns()) ||
                             (spec.columns % 2 != 0 && repacks_rows());
@@ -40,7 +41,7 @@ class TunedRoute final : public SpmmRoute {
     }
     SpmmArgs args{.type = storage.type,
                   .output_type = problem.output,
-                  .a = form_.rows,
+                  .a = plan_.rows,
                   .values = values,
                   .values_batch_stride = storage.batch > 1 ? form_.entries : 0,
                   .conjugate_a = problem.a.conjugated,
@@ -70,7 +71,7 @@ class TunedRoute final : public SpmmRoute {
 
   // A column-major b is read well as it is only when neighbouring lanes take neighbouring rows.
   bool repacks_columns() const {
-    return rereads_b(1) && !(plan_.schedule.banded && plan_.schedule.mean_length <= 24);
+    return rereads_b(1) && (!plan_.schedule.banded || plan_.schedule.mean_length > 24);
   }
 
   // A row-major b gains only wider loads.
@@ -85,7 +86,7 @@ class TunedRoute final : public SpmmRoute {
 }  // namespace
 
 Result<RoutePtr> make_tuned_route(Builder& builder, const SpmmProblem& problem) {
-  const auto route = std::make_shared<TunedRoute>(problem);
+  auto route = std::make_shared<TunedRoute>(problem);
   BELAY_TRY(route->prepare(builder));
   return route;
 }

@@ -65,11 +65,11 @@ class VendorRoute final : public SpmmRoute {
     if (storage.has_padding && pattern_.format == Format::kBlockedEll)
       BELAY_TRY(redirect_padding(builder));
     BELAY_TRY(staged_b_, take_staging(builder, problem.depth, type_));
-    BELAY_TRY(staged_c_, take_staging(builder, problem.rows, sum_type(type_)));
+    BELAY_TRY(staged_c_, take_staging(builder, problem.rows, scalar_type(type_)));
     for (const Order order : {Order::kColumnMajor, Order::kRowMajor}) {
-      for (const ElementType output : {problem.output, sum_type(type_)}) {
+      for (const ElementType output : {problem.output, scalar_type(type_)}) {
         if (find_setup(order, output) != nullptr) continue;
-        const Result<> done = set_up(builder, setups_.emplace_back(Setup{order, output}));
+        Result<> done = set_up(builder, setups_.emplace_back(Setup{order, output}));
         if (done) continue;
         if (done.error().code() != ErrorCode::kInvalidArgument) return done;
         return done.error().as_cause_of(ErrorCode::kNotSupported, "cuSPARSE lacks this product");
@@ -107,8 +107,8 @@ class VendorRoute final : public SpmmRoute {
     if (direct)
       return product(launch, *find_setup(c.order, problem.output), b, c, operands.alpha,
                      operands.beta);
-    const Region sums = staging(staged_c_, problem.rows, sum_type(type_), c.order);
-    BELAY_TRY(product(launch, *find_setup(c.order, sum_type(type_)), b, sums, one(type_), {}));
+    const Region sums = staging(staged_c_, problem.rows, scalar_type(type_), c.order);
+    BELAY_TRY(product(launch, *find_setup(c.order, scalar_type(type_)), b, sums, one(type_), {}));
     return run(launch, c.size(),
                ApplySum{problem.output, Dense{sums}.strided(), Dense{c}.strided(), factors});
   }
@@ -124,7 +124,7 @@ class VendorRoute final : public SpmmRoute {
 
   static Index aligned(Index extent, ElementType type) {
     const Index step = kVendorAlignment / size_of(type);
-    return (extent + step - 1) / step * step;
+    return capped_product({(extent - 1) / step + 1, step});
   }
 
   Region staging(std::byte* data, Index rows, ElementType type, Order order) const {
@@ -179,8 +179,8 @@ class VendorRoute final : public SpmmRoute {
     BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
       BELAY_TRY(sys::cudaMemsetAsync(c.data, 0x3c, c.outer() * c.stride * c.element_size,
                                      launch.stream()));
-      const Result<> prepared = call(launch, setup, alpha, {}, sys::cusparseSpMV_preprocess,
-                                     sys::cusparseSpMM_preprocess, setup.buffer);
+      Result<> prepared = call(launch, setup, alpha, {}, sys::cusparseSpMV_preprocess,
+                               sys::cusparseSpMM_preprocess, setup.buffer);
       // SpMV has had this optional step only since CUDA 12.4.
       if (!prepared && prepared.error().code() != ErrorCode::kMissingFunction) return prepared;
       return product(launch, setup, b, c, alpha, {});
@@ -210,7 +210,7 @@ class VendorRoute final : public SpmmRoute {
     const auto op = !problem.a.transposed  ? plain
                     : problem.a.conjugated ? sys::CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE
                                            : sys::CUSPARSE_OPERATION_TRANSPOSE;
-    const auto compute = vendor_type(sum_type(type_));
+    const auto compute = vendor_type(scalar_type(type_));
     if (is_spmv(problem)) {
       return spmv(sparse->handle.get(), op, alpha.value, setup.a.get(), setup.b.vector.get(),
                   beta.value, setup.c.vector.get(), compute, sys::cusparseSpMVAlg_t(algorithm_),
@@ -232,7 +232,7 @@ class VendorRoute final : public SpmmRoute {
 }  // namespace
 
 Result<RoutePtr> make_vendor_route(Builder& builder, const SpmmProblem& problem) {
-  const auto route = std::make_shared<VendorRoute>(problem);
+  auto route = std::make_shared<VendorRoute>(problem);
   BELAY_TRY(route->prepare(builder));
   return route;
 }

@@ -106,7 +106,7 @@ Result<StoragePtr> allocate_storage(Builder& builder, Types types, const Pattern
   if (!types.wide_indices && needs_wide_indices(pattern.cells)) {
     return builder.op.refuse(pattern.cells, " entries need 64-bit indices");
   }
-  const auto storage = std::make_shared<Storage>(Storage{.pattern = pattern, .type = types.value});
+  auto storage = std::make_shared<Storage>(Storage{.pattern = pattern, .type = types.value});
   BELAY_TRY(const auto offsets,
             builder.allocate_indices(pattern.offset_count(), types.wide_indices));
   BELAY_TRY(const auto indices, builder.allocate_indices(pattern.cells, types.wide_indices));
@@ -139,10 +139,10 @@ void read_matrix(Builder& builder, const char* name, const Storage& storage) {
 Result<Held<Keys>> sorted_keys(Builder& builder, const Pattern& pattern, bool transpose,
                                Index block, Builder::SortBy by) {
   const Position shape = Position{pattern.rows, pattern.cols}.transposed_if(transpose);
-  BELAY_TRY(const auto keys, builder.allocate_keys(pattern.slots(), (shape.row + block - 1) / block,
-                                                   (shape.col + block - 1) / block));
+  BELAY_TRY(auto keys, builder.allocate_keys(pattern.slots(), (shape.row + block - 1) / block,
+                                             (shape.col + block - 1) / block));
   BELAY_TRY(builder.run(pattern.slots(), MakeKey{pattern, transpose, block, keys.view}));
-  BELAY_TRY(builder.sort(keys.view, by));
+  BELAY_TRY(builder.sort(keys, by));
   return keys;
 }
 
@@ -171,7 +171,7 @@ Result<StoragePtr> with_values(StreamArg stream, const StoragePtr& a, const AnyA
   BELAY_TRY(check_alive(builder.op, "the matrix", a.get()));
   if (batch < 1) return builder.op.refuse("the batch is ", batch, ", below 1");
   BELAY_TRY(check_value_count(builder.op, *a, values, batch));
-  const auto storage = std::make_shared<Storage>(
+  auto storage = std::make_shared<Storage>(
       Storage{a->pattern, a->ordered, a->has_padding, a->type, batch, a->offsets, a->indices});
   builder.input(reads("the matrix", a->offsets->region()));
   builder.input(reads("the matrix", a->indices->region()));

@@ -25,12 +25,12 @@ Result<> check_pivots(Builder& builder, const Rows& rows, const Storage& storage
 Result<> order_by_level(Builder& builder, const TriangularRows& a, const IndexArray& order) {
   const Index count = a.rows.count;
   if (count == 0) return {};
-  BELAY_TRY(const auto levels, builder.allocate_keys(count, count, 0));
+  BELAY_TRY(auto levels, builder.allocate_keys(count, count, 0));
   BELAY_TRY(const Array board, builder.allocate(board_bytes(count, sizeof(std::uint32_t)), 1));
   BELAY_TRY(builder.enqueue([&](Launch& launch) {
     return find_levels({a, levels.view, board->data()}, launch.stream());
   }));
-  BELAY_TRY(builder.sort(levels.view, Builder::SortBy::kRow));
+  BELAY_TRY(builder.sort(levels, Builder::SortBy::kRow));
   return builder.run(count, UnpackKey{levels.view, {}, order});
 }
 

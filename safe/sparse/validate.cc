@@ -71,8 +71,8 @@ Result<> check_distinct(Builder& builder, const Pattern& pattern) {
   if (pattern.format != Format::kCoo && !pattern.padded()) {
     BELAY_TRY(const Array tables,
               builder.allocate(2 * pattern.cells, sizeof(std::uint32_t), Fill::kZeros));
-    const HashCells step{pattern, tables->data<std::uint32_t>(), nullptr};
-    BELAY_TRY(const auto any, builder.collect(runs_of(pattern.cells), step, &HashCells::repeat));
+    const HashCell step{pattern, tables->data<std::uint32_t>(), nullptr};
+    BELAY_TRY(const auto any, builder.collect(pattern.cells, step, &HashCell::repeat));
     if (!any.found()) return {};
   }
   BELAY_TRY(const auto keys,
@@ -93,7 +93,7 @@ Result<> check_structure(Builder& builder, Storage& storage, bool allow_repeats)
   if (pattern.format != Format::kCoo) {
     BELAY_TRY(builder.run(pattern.offset_count(), CheckOffset{pattern, findings}));
   }
-  BELAY_TRY(builder.run(runs_of(pattern.cells), CheckCells{pattern, findings}));
+  BELAY_TRY(builder.run(pattern.cells, CheckCell{pattern, findings}));
   BELAY_TRY(const Findings found, builder.read(findings));
   if (found.bad_offset.found()) return refuse_offset(builder, pattern, found.bad_offset.position());
   if (found.bad_cell.found()) return refuse_cell(builder, pattern, found.bad_cell.position());
@@ -108,7 +108,7 @@ Result<StoragePtr> copy_checked(Builder& builder, Types types, const AnyArrays& 
                                 bool allow_repeats) {
   BELAY_TRY(Pattern shape, empty_pattern(builder.op, types, arrays.rows, arrays.cols, arrays.spec));
   BELAY_TRY(measure(builder.op, arrays, shape));
-  BELAY_TRY(const StoragePtr storage, allocate_storage(builder, types, shape));
+  BELAY_TRY(StoragePtr storage, allocate_storage(builder, types, shape));
   BELAY_TRY(copy_in(builder.op, arrays.offsets, storage->offsets));
   BELAY_TRY(copy_in(builder.op, arrays.indices, storage->indices));
   BELAY_TRY(copy_in(builder.op, arrays.values, storage->values));

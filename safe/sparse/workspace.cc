@@ -120,7 +120,7 @@ Result<const void*> RowForm::current_values(Launch& launch) {
 
 Result<Repacker> Repacker::create(Builder& builder, Workspace& workspace, ElementType type,
                                   Index rows, Index cols, Index batch) {
-  const Index step = std::min<Index>(most_per_lane(size_of(type)), std::bit_ceil(Tally(cols)));
+  const Index step = Index(std::bit_ceil(std::min<Tally>(most_per_lane(size_of(type)), cols)));
   const Index padded = capped_product({(cols - 1) / step + 1, step});
   const Index count = capped_product({rows, padded, batch});
   Repacker repacker;
@@ -160,7 +160,7 @@ Result<> check_counts(const Call& call,
 
 kernels::Coefficient one(ElementType type) {
   kernels::Coefficient scalar;
-  ValueArray{scalar.value, sum_type(type)}.set(0, {1});
+  ValueArray{scalar.value, scalar_type(type)}.set(0, {1});
   return scalar;
 }
 

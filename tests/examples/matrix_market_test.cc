@@ -40,7 +40,7 @@ TEST(MatrixMarketTest, ReadsEveryFieldAndSymmetry) {
 TEST(MatrixMarketTest, ReadsFilesAsPeopleSaveThem) {
   std::istringstream in(
       "\xef\xbb\xbf%%MATRIXMARKET Matrix Coordinate Real General\r\n% note\r\n\r\n 1\t2  2 \r\n"
-      "1 1 +1.5D+01\r\n% more\r\n1 2 .5\r\n\r\n");
+      "1 1 +1.5D+01\r\n% more\r1 2 .5\r\n\r\n");
   EXPECT_THAT(dense(examples::read_matrix_market(in, "a.mtx")), ElementsAre(15., 0.5));
 }
 

@@ -26,8 +26,8 @@ class LargeSpmvTest : public SparseTest {
   // Multiplies with and without room for the added indices, which take `bytes` an entry.
   template <class T>
   void check(Index size, const Entries& entries, double bytes) {
-    std::vector<T> values;
-    for (const c64 value : entries.values) values.push_back(narrowed<T>(value));
+    std::vector<T> values(entries.values.size());
+    std::ranges::transform(entries.values, values.begin(), narrowed<T>);
     const auto a = must(SparseMatrix<T, Index>::from_triplets(
         stream, {size, size, entries.rows, entries.cols, values}));
     const Model x = draw.dense(kElementType<T>, size, 1);
@@ -68,7 +68,7 @@ TEST_F(LargeSpmvTest, ScatteredRowsOfEveryLengthAreRight) {
       for (Index k = 0; k < length; ++k)
         entries.add(row, draw.below(size), draw.value(kElementType<T>));
     }
-    check<T>(size, entries, 0);
+    check<T>(size, entries, simulator::installed() ? 0 : 4);
   });
 }
 
@@ -87,7 +87,7 @@ TEST_F(LargeSpmvTest, ABandGetsShortIndicesUnlessOneEntryStrays) {
     check<T>(size, entries, 2);
     if (!std::same_as<T, c64>) return;
     entries.add(0, 32'768, 1);
-    check<T>(size, entries, 0);
+    check<T>(size, entries, simulator::installed() ? 0 : 4);
   });
 }
 

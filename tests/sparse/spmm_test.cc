@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "belay/safe/graph/graph.h"
+#include "belay/safe/sparse/cusparse.h"
 #include "belay/tests/sparse/model.h"
 
 namespace belay::test {
@@ -13,6 +14,8 @@ using Ints = std::vector<std::int32_t>;
 using Floats = std::vector<float>;
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+sys::Version vendor_version() { return sys::library_version(sys::kCusparse).value; }
 
 class SpmmTest : public SparseTest {
  protected:
@@ -89,6 +92,7 @@ TEST_F(SpmmTest, LongRowsAndRepackedOperandsGiveTheSameProduct) {
 
 // Each row of the table in the docs lists the types for four products.
 TEST_F(SpmmTest, TheVendorRouteServesWhatTheDocsSayAndRefusesTheRest) {
+  if (vendor_version() != sys::Version{12, 6, 3}) GTEST_SKIP() << "the table is for cuSPARSE 12.6.3";
   std::stringstream file;
   file << std::ifstream("docs/sparse.md").rdbuf();
   const std::string docs = file.str();
@@ -251,6 +255,7 @@ TEST_F(SpmmTest, MoreThanAMillionColumnsAndManyBatchesAreAllComputed) {
              .execute(stream, must(as_batch(b, layout)), must(as_batch(c, layout))));
     EXPECT_EQ(std::ranges::count(download(c), 3), 2 * count);
   }
+  if (vendor_version() >= detail::sparse::kFirstMendedVersion) return;
   EXPECT_THAT(
       SpmmPlan<float>::create(stream, a, {.columns = 1'048'561, .route = SparseRoute::kVendor}),
       FailsWith(ErrorCode::kNotSupported, "1,048,560"));

@@ -123,8 +123,8 @@ void multiply(const Sparse& a, bool transpose, const Elements& b, const Elements
 cusparseStatus_t product(cusparseHandle_t handle, cusparseOperation_t op, const void* alpha,
                          Sparse a, const Dense& b, const void* beta, const Dense& c, void* buffer) {
   Factors factors(c.type, {}, {});
-  std::memcpy(factors.alpha.value, alpha, size_of(sum_type(c.type)));
-  std::memcpy(factors.beta.value, beta, size_of(sum_type(c.type)));
+  std::memcpy(factors.alpha.value, alpha, size_of(scalar_type(c.type)));
+  std::memcpy(factors.beta.value, beta, size_of(scalar_type(c.type)));
   a.values.conjugated = op == CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE;
   if (a.values.conjugated && !is_complex(c.type)) return CUSPARSE_STATUS_NOT_SUPPORTED;
   const cudaError_t status = enqueue(object<Handle>(handle).stream, [=] {

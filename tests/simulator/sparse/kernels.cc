@@ -21,21 +21,26 @@ using namespace kernels::sparse;
 void for_each_loop(const ForEachArgs& args) {
   // Backwards, so that a step which counts on the order of positions fails.
   std::visit(
-      [&](const auto& step) {
-        for (Index k = args.count; k-- > 0;) step(k);
+      [&]<class OneStep>(const OneStep& step) {
+        for (Index thread = threads_for<OneStep>(args.count); thread-- > 0;) {
+          run_thread(step, args.count, thread);
+        }
       },
       args.step);
 }
 
 void sort_loop(const SortArgs& args) {
-  std::vector<std::pair<Tally, Index>> pairs;
-  for (Index k = 0; k < args.count; ++k) pairs.emplace_back(args.keys[0][k], args.payloads[0][k]);
+  std::vector<std::pair<Tally, Index>> pairs(args.count);
+  for (Index k = 0; k < args.count; ++k) pairs[k] = {args.keys[0][k], args.payloads[0][k]};
   const auto bits = [&](Tally key) {
     return (key & ~Tally{0} >> (64 - args.end_bit)) >> args.begin_bit;
   };
   std::stable_sort(pairs.begin(), pairs.end(),
                    [&](const auto& x, const auto& y) { return bits(x.first) < bits(y.first); });
-  for (Index k = 0; k < args.count; ++k) std::tie(args.keys[0][k], args.payloads[0][k]) = pairs[k];
+  for (Index k = 0; k < args.count; ++k) {
+    args.keys[0][k] = pairs[k].first;
+    args.payloads[0].set(k, pairs[k].second);
+  }
 }
 
 void running_sum_loop(const RunningSumArgs& args) {
