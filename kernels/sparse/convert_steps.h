@@ -65,27 +65,28 @@ struct PlaceEntry {
 };
 
 // For each piece of a row of a dense matrix: counts its nonzeros into `starts`, which begins as
-// zeros, or, once those are summed and `coo` has arrays, writes them out.
+// zeros, or, once those are summed and `csr` has arrays, writes them out.
 struct SiftDense {
   static constexpr Index kPiece = 32;
 
   BELAY_HOST_DEVICE static Index pieces_in(Index cols) { return (cols + kPiece - 1) / kPiece; }
 
   BELAY_HOST_DEVICE void operator()(Index i) const {
-    const Index pieces = pieces_in(coo.cols);
+    const Index pieces = pieces_in(csr.cols);
     const Position piece = dense.col_stride == 1 ? Position{i / pieces, i % pieces}
-                                                 : Position{i % coo.rows, i / coo.rows};
+                                                 : Position{i % csr.rows, i / csr.rows};
     Index& start = starts[piece.row * pieces + piece.col];
-    const bool writing = coo.cells > 0;
+    const bool writing = csr.offsets.data != nullptr;
+    if (writing && piece.col == 0) csr.offsets.set(piece.row, start);
+    if (writing && i == 0) csr.offsets.set(csr.rows, csr.cells);
     if (writing ? start == (&start)[1] : is_blank(piece)) return;
     const ValueArray from{dense.data, values.type};
     Index k = writing ? start : 0;
-    for (Index col = piece.col * kPiece; col < coo.cols && col < (piece.col + 1) * kPiece; ++col) {
+    for (Index col = piece.col * kPiece; col < csr.cols && col < (piece.col + 1) * kPiece; ++col) {
       const Number value = from[piece.row * dense.row_stride + col * dense.col_stride];
       if (value.is_zero()) continue;
       if (writing) {
-        coo.offsets.set(k, piece.row);
-        coo.indices.set(k, col);
+        csr.indices.set(k, col);
         values.set(k, value);
       }
       ++k;
@@ -99,7 +100,7 @@ struct SiftDense {
       Tally low;
       Tally high;
     };
-    if (dense.col_stride != 1 || (piece.col + 1) * kPiece > coo.cols) return false;
+    if (dense.col_stride != 1 || (piece.col + 1) * kPiece > csr.cols) return false;
     const auto* first = dense.at<std::byte>(0, 0) +
                         (piece.row * dense.row_stride + piece.col * kPiece) * element_size;
     if (reinterpret_cast<std::uintptr_t>(first) % sizeof(Words) != 0) return false;
@@ -113,7 +114,7 @@ struct SiftDense {
 
   Strided dense;
   Index* starts;
-  Pattern coo;
+  Pattern csr;
   ValueArray values;
   int element_size;
 };

@@ -148,7 +148,9 @@ cudaError_t launch_solve(const SolveArgs& args, cudaStream_t stream) {
   const cudaError_t status =
       clear(args.board, args.x.rows * args.x.cols, size_of(args.type), stream);
   if (status != cudaSuccess) return status;
-  const int across_log = log_covering(args.x.cols);
+  // A row far longer than the rest holds up all that depend on it, so it needs lanes along it.
+  const bool skewed = args.a.longest_length > 1024 + 32 * args.a.mean_length;
+  const int across_log = log_covering(args.x.cols, skewed ? 2 : kWarpLog);
   const Team team{across_log, log_covering(args.a.mean_length, kWarpLog - across_log)};
   const Index panels = ceil_div(args.x.cols, 1 << across_log);
   const Grid grid{team.blocks_for(args.x.rows) * panels, kThreads};

@@ -20,6 +20,7 @@ struct TriangularRows {
 
   Rows rows{};
   Index mean_length = 0;
+  Index longest_length = 0;
   bool lower = true;
 };
 

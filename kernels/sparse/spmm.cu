@@ -37,9 +37,8 @@ __device__ T load(const T* from) {
 }
 
 // Adds this lane's share of the `length` entries from `begin` on. The team's lanes take runs of
-// entries in turn.
-// If `kStep` is a whole warp they take single entries in turn, which are then read only once and
-// need not push b out of the cache.
+// entries in turn. If `kStep` is a whole warp they take single entries in turn, which are then read
+// only once and need not push b out of the cache.
 template <class T, bool kAdjacent, int kStep, class S, int kPerLane>
 __device__ void accumulate(const SpmmArgs& args, Team team, Index begin, int length, Columns own,
                            S (&sums)[kPerLane]) {
@@ -67,9 +66,16 @@ __device__ void accumulate(const SpmmArgs& args, Team team, Index begin, int len
 #pragma unroll
     for (int u = 0; u < kCount; ++u) {
       const T* from = b + rows_of_b[u] * args.b.row_stride;
-      gathered[u] = u * kStep >= left ? Pack<T, kPerLane>{}
-                    : kAdjacent       ? load_aligned<kPerLane>(from)
-                                      : load_each<kPerLane>(from, step, 0, own.count);
+      if constexpr (kAdjacent) {
+        gathered[u] = u * kStep < left ? load_aligned<kPerLane>(from) : Pack<T, kPerLane>{};
+      } else {
+        // Branches would keep these loads from overlapping, so a spare one rereads an element.
+#pragma unroll
+        for (int i = 0; i < kPerLane; from += ++i < own.count ? step : 0) {
+          const T element = *from;
+          gathered[u].at[i] = u * kStep < left ? element : T{};
+        }
+      }
     }
 #pragma unroll
     for (int u = 0; u < kCount; ++u) {

@@ -8,11 +8,7 @@ constexpr int kThreads = 256;
 
 template <class OneStep>
 __global__ void apply(const Index count, const __grid_constant__ OneStep step) {
-  const Index stride = Index(gridDim.x) * kThreads;
-  for (Index thread = Index(blockIdx.x) * kThreads + threadIdx.x;
-       thread < threads_for<OneStep>(count); thread += stride) {
-    run_thread(step, count, thread);
-  }
+  run_thread(step, count, Index(blockIdx.x) * kThreads + threadIdx.x);
 }
 
 cudaError_t launch_for_each(const ForEachArgs& args, cudaStream_t stream) {

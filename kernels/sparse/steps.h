@@ -23,25 +23,33 @@ using Step = std::variant<CheckOffset, CheckCell, HashCell, MakeZeroBased, Clear
                           SurveyRow, MeasureBand, CheckPivot, CountTerms, ListTerm, ListRun,
                           SumTerms, RedirectPadding, FindPositive, ApplySum>;
 
-// A step with a Memo keeps it over several ascending positions, which one thread takes. They lie a
-// warp's width apart, so that neighbouring threads still touch neighbouring memory.
+// A step with a Memo keeps it over the several ascending positions that one thread takes, given
+// enough of them. They lie a warp's width apart, so that neighbours still touch neighbouring
+// memory.
 template <class OneStep>
-inline constexpr Index kPerThread = requires { typename OneStep::Memo; } ? 8 : 1;
+concept HasMemo = requires { typename OneStep::Memo; };
+
 inline constexpr Index kSpacing = 32;
 
 template <class OneStep>
-BELAY_HOST_DEVICE Index threads_for(Index count) {
-  return ((count - 1) / (kPerThread<OneStep> * kSpacing) + 1) * kSpacing;
+BELAY_HOST_DEVICE int per_thread(Index count) {
+  return HasMemo<OneStep> ? (count < 1024 ? 1 : count < 1 << 20 ? 2 : 8) : 1;
+}
+
+template <class OneStep>
+Index threads_for(Index count) {
+  return ((count - 1) / (per_thread<OneStep>(count) * kSpacing) + 1) * kSpacing;
 }
 
 template <class OneStep>
 BELAY_HOST_DEVICE void run_thread(const OneStep& step, Index count, Index thread) {
-  if constexpr (kPerThread<OneStep> == 1) {
-    if (thread < count) step(thread);
-  } else {
+  if constexpr (HasMemo<OneStep>) {
     typename OneStep::Memo memo;
-    Index k = thread / kSpacing * kSpacing * kPerThread<OneStep> + thread % kSpacing;
-    for (int i = 0; i < kPerThread<OneStep> && k < count; ++i, k += kSpacing) step(k, memo);
+    const int positions = per_thread<OneStep>(count);
+    Index k = thread / kSpacing * kSpacing * positions + thread % kSpacing;
+    for (int i = 0; i < positions && k < count; ++i, k += kSpacing) step(k, memo);
+  } else if (thread < count) {
+    step(thread);
   }
 }
 

@@ -104,21 +104,26 @@ Result<StoragePtr> from_dense(StreamArg stream, Types types, const Region& dense
                               const FormatSpec& spec) {
   Builder builder(stream, "from_dense");
   builder.input(reads("dense", dense));
-  BELAY_TRY(empty_pattern(builder.op, types, dense.rows, dense.cols, spec));
+  BELAY_TRY(const Pattern shape, empty_pattern(builder.op, types, dense.rows, dense.cols, spec));
+  const bool direct = shape.format == Format::kCsr;
   const Index pieces = dense.rows * SiftDense::pieces_in(dense.cols);
   BELAY_TRY(const Array starts, builder.allocate(pieces + 1, sizeof(Index), Fill::kZeros));
   SiftDense sift{Dense{dense}.strided(),
                  starts->data<Index>(),
-                 {.format = Format::kCoo, .rows = dense.rows, .cols = dense.cols},
+                 {.rows = dense.rows, .cols = dense.cols},
                  {.type = types.value},
                  size_of(types.value)};
   BELAY_TRY(builder.run(pieces, sift));
-  BELAY_TRY(sift.coo.cells, builder.running_sum(sift.starts, pieces));
-  BELAY_TRY(const StoragePtr coo, allocate_storage(builder, {types.value, true}, sift.coo));
-  sift.coo = coo->pattern;
-  sift.values = coo->value_array();
-  BELAY_TRY(builder.run(sift.coo.cells > 0 ? pieces : 0, sift));
-  return rearrange(builder, types, {coo}, spec);
+  BELAY_TRY(sift.csr.cells, builder.running_sum(sift.starts, pieces));
+  BELAY_TRY(StoragePtr csr,
+            allocate_storage(builder, {types.value, types.wide_indices || !direct}, sift.csr));
+  sift.csr = csr->pattern;
+  sift.values = csr->value_array();
+  BELAY_TRY(builder.run(pieces, sift));
+  // With no pieces, the offsets are those of no entries.
+  if (pieces == 0) BELAY_TRY(builder.run(dense.rows + 1, CompressRow{{}, sift.csr.offsets}));
+  if (direct) return csr;
+  return rearrange(builder, types, {csr}, spec);
 }
 
 Result<> to_dense(StreamArg stream, const StoragePtr& a, const Region& dense) {
@@ -135,7 +140,8 @@ Result<> to_dense(StreamArg stream, const StoragePtr& a, const Region& dense) {
       [&](Launch& launch) -> Result<> {
         if (dense.empty()) return {};
         const kernels::Strided out = Dense{dense}.strided();
-        BELAY_TRY(dense.packed()
+        constexpr Index kWorthAMemset = 1 << 24;
+        BELAY_TRY(dense.packed() && dense.bytes() >= kWorthAMemset
                       ? sys::cudaMemsetAsync(dense.data, 0, dense.bytes(), launch.stream())
                       : kernels::map({.op = kernels::MapOp::kFill, .type = a->type, .out = out},
                                      launch.stream()));

@@ -44,6 +44,9 @@ const char* wrong_in_vendor(const SpmmProblem& problem, sys::Version version) {
       (format == Format::kCsc || (format == Format::kCsr && problem.a.transposed))) {
     return "can fault in SpMV with CSC or transposed CSR";
   }
+  if (format == Format::kBlockedEll && storage.pattern.lines() > 65535) {
+    return "leaves Blocked-ELL of over 65,535 rows of blocks unwritten";
+  }
   if (mixed && (format == Format::kSlicedEll || (!blocks && version < kFirstMendedVersion))) {
     return "sums 16-bit values inaccurately in this format";
   }

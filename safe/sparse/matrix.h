@@ -8,7 +8,7 @@
 //                                       {.format = belay::SparseFormat::kBsr, .block_size = 4}));
 //   BELAY_TRY(a.update_values(stream, new_values));  // Every plan on `a` sees them.
 //
-// Each way of building one waits for the stream and cannot be captured. It fails with
+// Building one may wait for the stream and cannot be captured. It fails with
 // kInvalidArgument, naming the first bad offset or entry; with kNotSupported for 2^32 or more rows
 // or columns; or with kOutOfMemory.
 #pragma once

@@ -52,8 +52,10 @@ Result<> AnyTriangularSolvePlan::prepare(StreamArg stream, const AnyInput& a,
 
   SolveArgs& args = state->args;
   args.type = a.storage->type;
+  const SurveyRow step{state->form.rows, kNoLimit, 0, nullptr};
+  BELAY_TRY(const Survey survey, builder.collect(size, step, &SurveyRow::survey));
   args.a = {state->form.rows, state->form.entries / std::max<Index>(size, 1),
-            spec.triangle == Triangle::kLower};
+            Index(survey.longest_short_row), spec.triangle == Triangle::kLower};
   args.conjugate_a = a.conjugated;
   args.unit_diagonal = spec.diagonal == Diagonal::kUnit;
   if (!args.unit_diagonal) BELAY_TRY(check_pivots(builder, args.a.rows, *a.storage));

@@ -92,7 +92,8 @@ TEST_F(SpmmTest, LongRowsAndRepackedOperandsGiveTheSameProduct) {
 
 // Each row of the table in the docs lists the types for four products.
 TEST_F(SpmmTest, TheVendorRouteServesWhatTheDocsSayAndRefusesTheRest) {
-  if (vendor_version() != sys::Version{12, 6, 3}) GTEST_SKIP() << "the table is for cuSPARSE 12.6.3";
+  if (vendor_version() != sys::Version{12, 6, 3})
+    GTEST_SKIP() << "the table is for cuSPARSE 12.6.3";
   std::stringstream file;
   file << std::ifstream("docs/sparse.md").rdbuf();
   const std::string docs = file.str();
@@ -190,20 +191,14 @@ TEST_F(SpmmTest, BlocksKeepF32sPrecisionByDefault) {
   }
 }
 
-// cuSPARSE 12.6 reports success for this one and writes nothing.
-TEST_F(SpmmTest, AProductThatTheVendorSkipsIsRightOrRefused) {
+// cuSPARSE 12.6 reports success for the large one and writes nothing. The simulator does so for the
+// small one too, which no rule foresees.
+TEST_F(SpmmTest, AProductThatTheVendorWouldSkipIsRefused) {
   const Index size = simulator::installed() ? 16 : 1 << 18;
   const auto a = must(SparseMatrix<double>::from_blocked_ell(
       stream, {size, size, 4, Ints(size / 4, 0), std::vector<double>(4 * size, 1)}));
-  const auto plan =
-      SpmmPlan<double>::create(stream, a, {.columns = 8, .route = SparseRoute::kVendor});
-  if (!plan) {
-    EXPECT_THAT(plan, FailsWith(ErrorCode::kNotSupported, "unwritten"));
-    return;
-  }
-  const Placed c = place<double>({size, 8});
-  must(plan->execute(stream, place<double>({size, 8, 1}).matrix<double>(), c.matrix<double>()));
-  EXPECT_TRUE(c.holds({{size, 8, 4}}));
+  EXPECT_THAT(SpmmPlan<double>::create(stream, a, {.columns = 8, .route = SparseRoute::kVendor}),
+              FailsWith(ErrorCode::kNotSupported, "unwritten"));
 }
 
 TEST_F(SpmmTest, AMeasuredPlanIsRightWhicheverRouteWins) {

@@ -110,7 +110,8 @@ void multiply(const Sparse& a, bool transpose, const Elements& b, const Elements
                : a.values.multiply(a.values[slot], b(at.col, col));
     }
   }
-  // Blocked-ELL writes whole 16-byte pieces of each line of c, and nothing at all for some shapes.
+  // Blocked-ELL writes whole 16-byte pieces of each line of c, and nothing at all for some shapes,
+  // for which blocks of 4 stand here.
   if (ell && pattern.block == 4) return;
   const bool by_rows = c.dense.col_stride == 1;
   const Index length = by_rows ? cols : c.dense.rows;
