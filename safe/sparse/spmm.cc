@@ -14,16 +14,16 @@ Result<> execute(const Operation& op, SpmmRoute& route, const Dense& b, const De
                      spec.batch);
   }
   BELAY_TRY(c.check_disjoint(op, "c"));
+  const auto body = [&](Launch& launch) -> Result<> {
+    if (c.empty()) return {};
+    return route.multiply(launch, {b, c, alpha.coefficient, beta.coefficient});
+  };
   return route.workspace.enqueue(op, alpha, beta, {reads("b", b.cover()), writes("c", c.cover())},
-                                 [&](Launch& launch) -> Result<> {
-                                   if (c.empty()) return {};
-                                   return route.multiply(
-                                       launch, {b, c, alpha.coefficient, beta.coefficient});
-                                 });
+                                 body);
 }
 
-// cuSPARSE wins where it reads blocks as they lie, and the tuned route would read an
-// index for every entry of a rearranged copy.
+// cuSPARSE wins where it reads blocks as they lie, and the tuned route would read an index for
+// every entry of a rearranged copy.
 bool vendor_is_faster(const SpmmProblem& problem) {
   const Pattern& pattern = problem.storage().pattern;
   if (pattern.format == Format::kBlockedEll) return pattern.block >= 8 && problem.spec.columns > 1;

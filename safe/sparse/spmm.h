@@ -49,7 +49,7 @@ struct SpmmSpec {
   Index memory_limit = kNoLimit;
   bool repeatable = true;
 
-  // Lets f32 values in blocks be rounded to TF32's 11 bits, for the tensor cores.
+  // Lets f32 Blocked-ELL be rounded to TF32's 11 bits, for the tensor cores.
   bool allow_tf32 = false;
 };
 
