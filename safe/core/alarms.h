@@ -1,8 +1,15 @@
-// Failures that only a kernel can find, such as a pivot that has become zero. The kernel sets a
-// flag in pinned memory, and the next wait that depends on its lane reports the error, once.
-// Everything here requires the context's lock.
+// Failures that only a kernel can find, such as a pivot that has become zero.
+//
+// The kernel sets a flag in pinned memory. On its own lane, and on each lane that its results flow
+// to, the failure then belongs to every operation from the first that follows it up to the moment
+// that it is first reported there. So no wait can take it from another, and work enqueued after the
+// report starts clean. Everything here requires the context's lock.
 #pragma once
 
+#include <list>
+#include <map>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "belay/safe/core/buffer.h"
@@ -12,22 +19,59 @@ namespace belay::detail {
 
 class ContextState;
 
+struct Signal {
+  std::shared_ptr<int> flag;
+  ErrorCode code;
+  const char* message;
+};
+
 class Alarms {
  public:
-  // The same flag for the same lane and message, which must be a literal.
-  Result<int*> flag(ContextState& context, const Lane& lane, ErrorCode code, const char* message);
+  // A cleared flag that returns to the stock when it is dropped.
+  Result<std::shared_ptr<int>> new_flag(ContextState& context);
 
-  // Requires that the host has just waited on `lane`.
-  Result<> check(const Lane& lane) const;
+  // The flag for the operation that `lane` is about to be given. When many are unread, it is shared
+  // with the operation before, whose waits may then fail too.
+  Result<int*> arm(ContextState& context, Lane& lane, ErrorCode code, const char* message);
+
+  // The same for a flag that is fixed in a graph.
+  void arm(Lane& lane, const Signal& signal);
+
+  // The next operation of `to` depends on that of `from`.
+  void spread(const Lane& from, Tick tick, const Lane& to);
+
+  // Requires that the operation has finished.
+  Result<> verdict(const Lane& lane, Tick tick) {
+    return live_.empty() && reported_.empty() ? Result<>() : examine(lane, tick);
+  }
+
+  bool any() const { return !live_.empty(); }
+
+  // Whether a wait on the lane may yet fail.
+  bool concern(const Lane& lane);
 
  private:
   struct Alarm {
-    const Lane* lane;
-    ErrorCode code;
-    const char* message;
-    Buffer flag;
+    Signal signal;
+    const Lane* lane = nullptr;  // Where the flag is last written.
+    Tick tick = 0;
+    bool raised = false;
+    std::map<const Lane*, Tick> unreported_from = {};
   };
-  std::vector<Alarm> alarms_;
+
+  struct Report {
+    Tick from;
+    Error error;
+  };
+
+  Result<> examine(const Lane& lane, Tick tick);
+
+  // Reads the flags, and forgets the alarms that can fail no wait.
+  void collect();
+
+  std::list<Alarm> live_;
+  std::map<std::pair<const Lane*, Tick>, Report> reported_;  // By lane and last tick.
+  std::vector<std::shared_ptr<int>> stock_;                  // Those that only this holds are free.
 };
 
 }  // namespace belay::detail

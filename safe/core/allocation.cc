@@ -119,6 +119,16 @@ Result<> Allocation::await(const Access& access) {
   return *context->lost();
 }
 
+Result<> Allocation::take_back() {
+  BELAY_TRY(await(everything(true)));
+  Result<> first;
+  for (const Use& use : history.uses()) {
+    if (first && use.access.written) first = context->alarms.verdict(*use.lane, use.tick);
+  }
+  history.clear();
+  return first;
+}
+
 std::shared_ptr<ContextState> context_of(const Stamp& stamp) {
   return SlotPool::instance().context_of(stamp);
 }
@@ -126,7 +136,13 @@ std::shared_ptr<ContextState> context_of(const Stamp& stamp) {
 Result<Buffer> allocate_device(ContextState& context, Lane& lane, Index bytes, Fill fill) {
   void* data = nullptr;
   if (bytes > 0) {
-    BELAY_TRY(data, context.pool.allocate(bytes, lane));
+    Result<void*> memory = context.pool.allocate(bytes, lane);
+    if (!memory && memory.error().code() == ErrorCode::kOutOfMemory &&
+        context.drop_idle_attachments()) {
+      (void)sys::cudaGetLastError();
+      memory = context.pool.allocate(bytes, lane);
+    }
+    BELAY_TRY(data, memory);
   }
   Buffer buffer(std::make_shared<Allocation>(context, Memory::kDevice, data, bytes));
   if (bytes == 0) return buffer;

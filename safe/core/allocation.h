@@ -41,6 +41,9 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
   // Blocks until the host may make the access. Releases the lock meanwhile.
   Result<> await(const Access& access);
 
+  // Waits for every use, and reports a failure that the work which wrote it has found.
+  Result<> take_back();
+
   const std::shared_ptr<ContextState> context;
   const Memory memory;
   std::byte* const data;

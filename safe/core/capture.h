@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "belay/safe/core/alarms.h"
 #include "belay/safe/core/allocation.h"
 
 namespace belay::detail {
@@ -25,6 +26,7 @@ struct Capture {
   std::thread::id thread = std::this_thread::get_id();
   std::unordered_map<Allocation*, History> histories = {};
   std::vector<std::shared_ptr<const void>> retained = {};
+  std::vector<Signal> signals = {};
 };
 
 }  // namespace belay::detail

@@ -83,7 +83,8 @@ class Context {
   // Later allocations that would take `used` past `bytes` fail with kOutOfMemory.
   Result<> set_pool_limit(Index bytes, Here here = Here::current()) const;
 
-  // Waits like synchronize(), then hands the pool's unused memory back to the driver.
+  // Waits like synchronize(), then hands the pool's unused memory back to the driver, with the
+  // workspaces of streams and graphs that have ended.
   Result<> trim_pool(Here here = Here::current()) const;
 
   // Empty for a context that was moved from.

@@ -170,8 +170,15 @@ Result<> ContextState::close(const Call& call) {
   if (process::forked()) return call.blame(process::forked_error());
   std::vector<std::shared_ptr<Notifier>> notifiers;
   {
-    const std::lock_guard lock(mutex);
-    if (std::exchange(closed_, true)) return {};
+    std::unique_lock lock(mutex);
+    if (std::exchange(closed_, true)) {
+      // The first caller may be this thread, or be waiting for it to finish a callback.
+      if (closer_ != std::this_thread::get_id() && !Notifier::on_own_thread()) {
+        changed_.wait(lock, [&] { return !closer_; });
+      }
+      return {};
+    }
+    closer_ = std::this_thread::get_id();
     for (Lane& lane : lanes) notifiers.push_back(std::move(lane.notifier));
   }
   for (const auto& notifier : notifiers) {
@@ -181,6 +188,8 @@ Result<> ContextState::close(const Call& call) {
   release();
 
   const std::lock_guard lock(mutex);
+  closer_.reset();
+  changed_.notify_all();
   if (lost_) return call.blame(*lost_);
   if (const std::optional<Error> kept = take_kept()) return call.blame(*kept);
   return {};
@@ -190,7 +199,7 @@ void ContextState::release() {
   clean_up([&] { return await_all(); });
 
   std::unique_lock lock(mutex);
-  waiter_left_.wait(lock, [&] { return std::ranges::none_of(lanes, &Lane::waiters); });
+  changed_.wait(lock, [&] { return std::ranges::none_of(lanes, &Lane::waiters); });
   while (!captures.empty()) {
     clean_up([&]() -> Result<> {
       BELAY_TRY(const sys::cudaGraph_t unfinished, end_capture(*captures.back()));

@@ -21,7 +21,9 @@ bool is_set_soon(unsigned& flag) {
 Result<> ContextState::order(Lane& lane, const Touch& touch) {
   for (const Use& use : touch.allocation->history.uses()) {
     if (use.lane != &lane) {
-      if (!lane.follows(*use.lane, use.tick) && use.access.conflicts_with(touch.access)) {
+      if ((alarms.any() || !lane.follows(*use.lane, use.tick)) &&
+          use.access.conflicts_with(touch.access)) {
+        if (use.access.written) alarms.spread(*use.lane, use.tick, lane);
         BELAY_TRY(lane.follow(*use.lane, use.tick));
       }
     } else if (streams > 1 && use.access.bytes != touch.access.bytes && !lane.marked(use.tick) &&
@@ -72,23 +74,44 @@ Result<> ContextState::await(Lane& lane, Tick tick, unsigned* ready) {
   }
   mutex.lock();
   --lane.waiters;
-  if (closed_) waiter_left_.notify_all();
-  return waited(lane, mark.tick, status);
+  if (closed_) changed_.notify_all();
+  if (status.ok()) lane.note_finished(mark.tick);
+  return status;
 }
 
-Result<> ContextState::waited(Lane& lane, Tick tick, sys::Status status) {
-  BELAY_TRY(status);
-  lane.note_finished(tick);
-  return alarms.check(lane);
+Result<> ContextState::await_outcome(Lane& lane, Tick tick, unsigned* ready) {
+  BELAY_TRY(await(lane, tick, ready));
+  return alarms.verdict(lane, tick);
 }
 
 Result<> ContextState::await_all() {
+  Result<> first;
   // NOLINTNEXTLINE(modernize-loop-convert): lanes may be added while the lock is released.
   for (std::size_t i = 0; i < lanes.size() && !released_; ++i) {
     Lane& lane = lanes[i];
-    BELAY_TRY(await(lane, lane.open() ? lane.advance() : lane.now()));
+    const Result<> outcome = await_outcome(lane, lane.open() ? lane.advance() : lane.now());
+    if (first) first = outcome;
   }
-  return {};
+  return first;
+}
+
+Result<bool> ContextState::poll(Lane& lane, Tick tick) {
+  if (lane.finished(tick)) return true;
+  BELAY_TRY(const Lane::Mark mark, lane.mark_after(tick));
+  return lane.poll(mark);
+}
+
+bool ContextState::drop_idle_attachments() {
+  std::vector<std::shared_ptr<void>> idle;
+  for (Lane& lane : lanes) {
+    if (lane.borrowers > 0 || lane.attachments.empty()) continue;
+    if (const Result<bool> done = poll(lane, lane.now()); !done.ok() || !*done) continue;
+    for (auto& attachment : std::exchange(lane.attachments, {}))
+      idle.push_back(std::move(attachment));
+  }
+  if (idle.empty()) return false;
+  destroy_attachments(std::move(idle));
+  return true;
 }
 
 Result<Lane*> ContextState::borrow_lane() {
@@ -98,6 +121,7 @@ Result<Lane*> ContextState::borrow_lane() {
     if (!status.ok() && status.code() == ErrorCode::kNotReady) continue;
     BELAY_TRY(status);
     lane.note_finished(lane.now());
+    if (alarms.concern(lane)) continue;
     lane.borrowers = 1;
     return &lane;
   }

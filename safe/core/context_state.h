@@ -70,10 +70,16 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   // Blocks until the operation has finished. Releases the lock meanwhile. The operation may also
   // say so itself, by setting `ready`.
   Result<> await(Lane& lane, Tick tick, unsigned* ready = nullptr);
+
+  // As await(), and reports what its kernels and those before it found. await_all() does too.
+  Result<> await_outcome(Lane& lane, Tick tick, unsigned* ready = nullptr);
   Result<> await_all();
 
-  // Takes in the outcome of a wait for an operation.
-  Result<> waited(Lane& lane, Tick tick, sys::Status status);
+  // Whether the operation has finished. Never waits.
+  Result<bool> poll(Lane& lane, Tick tick);
+
+  // Frees the handles and workspaces that ended streams and graphs left behind, if there are any.
+  bool drop_idle_attachments();
 
   // An idle lane, marked as borrowed.
   Result<Lane*> borrow_lane();
@@ -132,9 +138,10 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   std::size_t lane_count_ = 0;
   std::optional<Error> lost_;
-  bool closed_ = false;    // New work is refused.
-  bool released_ = false;  // The streams and device memory are gone.
-  std::condition_variable_any waiter_left_;
+  bool closed_ = false;                    // New work is refused.
+  bool released_ = false;                  // The streams and device memory are gone.
+  std::optional<std::thread::id> closer_;  // While close() is under way.
+  std::condition_variable_any changed_;    // A waiter has left, or close() has ended.
 
   std::mutex kept_mutex_;
   std::optional<Error> kept_;

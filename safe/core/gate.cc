@@ -30,8 +30,15 @@ void Launch::retain(std::shared_ptr<const void> resource) {
 }
 
 Result<int*> Launch::alarm(ErrorCode code, const char* message) {
-  return context_->alarms.flag(*context_, capture_ ? *capture_->lane : *lane_, code, message);
+  if (!capture_) return context_->alarms.arm(*context_, *lane_, code, message);
+  for (const Signal& signal : capture_->signals) {
+    if (signal.message == message) return signal.flag.get();
+  }
+  BELAY_TRY(auto flag, context_->alarms.new_flag(*context_));
+  return capture_->signals.emplace_back(Signal{std::move(flag), code, message}).flag.get();
 }
+
+std::uint64_t Launch::tick() const { return lane_->now() + 1; }
 
 const DeviceInfo& Operation::device() const { return device_of(Internals::state(stream_).get()); }
 
@@ -46,7 +53,7 @@ Result<> Operation::enqueue_uncaptured(Operands operands, Body body, Then then) 
 
   // The work may use the caller's memory, so wait even after a failure, and after a failed wait.
   const Tick tick = lane.now();
-  const Result<> waited = passage.context().await(lane, tick);
+  const Result<> waited = passage.context().await_outcome(lane, tick);
   if (!waited) (void)passage.context().await(lane, tick);
   return passage.outcome(result ? waited : result);
 }
@@ -69,7 +76,7 @@ Result<> Operation::fetch_bytes(Operands operands, void* value, std::size_t byte
     mailbox->ready = 0;
     BELAY_TRY(body(passage.launch(), mailbox));
     passage.commit();
-    BELAY_TRY(context.await(passage.lane(), passage.lane().now(), &mailbox->ready));
+    BELAY_TRY(context.await_outcome(passage.lane(), passage.lane().now(), &mailbox->ready));
     std::memcpy(value, mailbox->value, bytes);
     context.fetch_cells.push_back(std::move(cell));
     return {};
@@ -87,6 +94,12 @@ Result<> Operation::await(const Operand& operand) const {
   if (!region.stamp.slot) return {};
   const auto alive = region.stamp.slot->allocation->shared_from_this();
   return passage.outcome(alive->await({footprint_of(region), operand.written}));
+}
+
+Result<> Operation::verdict(std::uint64_t tick) const {
+  ContextState& context = *Internals::state(stream_);
+  return context.observe(*this,
+                         [&] { return context.await_outcome(Internals::lane(stream_), tick); });
 }
 
 Result<Buffer> Operation::allocate(Index count, Index element_size, Fill fill) const {

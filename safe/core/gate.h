@@ -86,6 +86,9 @@ class Operation : public Call {
   // Waits for the enqueued work that conflicts with the operand.
   Result<> await(const Operand& operand) const;
 
+  // Waits for the operation of this stream whose Launch::tick() is given, and reports any alarm.
+  Result<> verdict(std::uint64_t tick) const;
+
   // Device memory that later operations must declare. Fails with kOutOfMemory.
   Result<Buffer> allocate(Index count, Index element_size, Fill fill = Fill::kNothing) const;
 

@@ -32,6 +32,7 @@ class History {
     add_new(use);
   }
 
+  void clear() { uses_.clear(); }
   const std::vector<Use>& uses() const { return uses_; }
 
  private:

@@ -46,13 +46,7 @@ Result<> Lane::follow(Lane& other, Tick tick) {
   BELAY_TRY(sys::cudaStreamWaitEvent(native_, mark.event, 0));
   if (other.index_ >= followed_.size()) followed_.resize(other.index_ + 1);
   followed_[other.index_] = mark.tick;
-  depend_on(other);
   return {};
-}
-
-void Lane::depend_on(const Lane& other) {
-  sources_.insert(&other);
-  sources_.insert(other.sources_.begin(), other.sources_.end());
 }
 
 Result<> Lane::mark() {
@@ -74,6 +68,15 @@ Result<Lane::Mark> Lane::mark_after(Tick tick) {
   if (!marked(tick)) BELAY_TRY(mark());
   return *std::partition_point(marks_.begin(), marks_.end(),
                                [&](const Mark& mark) { return mark.tick < tick; });
+}
+
+Result<bool> Lane::poll(const Mark& mark) {
+  if (finished(mark.tick)) return true;
+  const sys::Status status = sys::cudaEventQuery(mark.event);
+  if (!status.ok() && status.code() == ErrorCode::kNotReady) return false;
+  BELAY_TRY(status);
+  note_finished(mark.tick);
+  return true;
 }
 
 void Lane::retire_oldest_mark() {

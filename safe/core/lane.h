@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <set>
 #include <vector>
 
 #include "belay/safe/core/result.h"
@@ -57,10 +56,6 @@ class Lane {
   }
   Result<> follow(Lane& other, Tick tick);
 
-  // Whether results of the other lane have ever flowed here, directly or not.
-  bool depends_on(const Lane& other) const { return &other == this || sources_.contains(&other); }
-  void depend_on(const Lane& other);
-
   // Events are recorded on demand, which costs nothing until lanes meet. The price is that a wait
   // for an unmarked operation also waits for whatever was enqueued after it.
   struct Mark {
@@ -74,6 +69,9 @@ class Lane {
 
   // The earliest mark that includes the operation. Requires !finished(tick).
   Result<Mark> mark_after(Tick tick);
+
+  // Whether the mark has been reached. Never waits.
+  Result<bool> poll(const Mark& mark);
 
   // After a wait has paid that price, marks each operation until waits stop coming.
   bool watched() const { return watched_for_ > 0; }
@@ -100,7 +98,6 @@ class Lane {
   Tick now_ = 0;
   Tick finished_ = 0;
   std::vector<Tick> followed_;  // By the other lane's index.
-  std::set<const Lane*> sources_;
   std::deque<Mark> marks_;
   std::vector<sys::cudaEvent_t> spare_events_;
   int watched_for_ = 0;

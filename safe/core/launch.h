@@ -48,9 +48,13 @@ class Launch {
   // During a capture, keeps `resource` alive as long as the graph.
   void retain(std::shared_ptr<const void> resource);
 
-  // A flag that this body's kernels may set to 1. The next wait that depends on them then fails,
-  // once, with `code` and `message`, which must be a literal.
+  // A flag that this body's kernels may set to 1. Waits for work that depends on
+  // them then fail with `code` and `message`, which must be a literal. The body must not allocate
+  // or run another operation after asking for it.
   Result<int*> alarm(ErrorCode code, const char* message);
+
+  // This operation's number on its stream.
+  std::uint64_t tick() const;
 
  private:
   friend class Passage;

@@ -30,6 +30,7 @@ void Notifier::finish() {
 }
 
 void Notifier::run() {
+  is_notifier_ = true;
   while (true) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return finishing_ || !tasks_.empty(); });

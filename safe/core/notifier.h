@@ -16,6 +16,8 @@ class Notifier {
  public:
   static std::shared_ptr<Notifier> start();
 
+  static bool on_own_thread() { return is_notifier_; }
+
   // Runs `task` after those posted before it. Requires that finish() has not been called.
   void post(std::function<void()> task);
 
@@ -24,6 +26,8 @@ class Notifier {
 
  private:
   void run();
+
+  static inline thread_local bool is_notifier_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -44,7 +44,7 @@ Result<std::shared_ptr<void>> hold_for_host(const Call& call, const Buffer& buff
       const std::lock_guard lock(allocation->context->mutex);
       --allocation->host_holds;
     });
-    BELAY_TRY(allocation->await(allocation->everything(true)));
+    BELAY_TRY(allocation->take_back());
     return hold;
   });
 }

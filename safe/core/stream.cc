@@ -41,7 +41,7 @@ Result<> Stream::synchronize(Here here) const {
   if (!context_) return report_earlier_error();
   return context_->observe(call, [&]() -> Result<> {
     BELAY_TRY(context_->refuse_if_captured(*lane_));
-    if (!context_->released()) BELAY_TRY(context_->await(*lane_, lane_->advance()));
+    if (!context_->released()) BELAY_TRY(context_->await_outcome(*lane_, lane_->advance()));
     return report_earlier_error();
   });
 }
@@ -66,8 +66,8 @@ Result<> Stream::wait(const Event& event, Here here) const {
       return call.fail(ErrorCode::kWrongContext, "the event belongs to another context");
     }
     BELAY_TRY(context.refuse_if_captured(*lane_));
+    context.alarms.spread(*event.state_->lane, event.state_->tick, *lane_);
     lane_->advance();
-    lane_->depend_on(*event.state_->lane);
     return sys::cudaStreamWaitEvent(lane_->native(), event.native_handle(), 0);
   });
 }
@@ -81,22 +81,23 @@ CUstream_st* Stream::native_handle() const {
 
 Result<bool> Event::ready(Here here) const {
   return state_->context->observe({"Event::ready", here}, [&]() -> Result<bool> {
-    if (state_->lane->finished(state_->tick)) return true;
-    const sys::Status status = sys::cudaEventQuery(native_handle());
-    if (!status.ok() && status.code() == ErrorCode::kNotReady) return false;
-    BELAY_TRY(state_->context->waited(*state_->lane, state_->tick, status));
-    return true;
+    BELAY_TRY(const bool finished, state_->lane->poll({state_->tick, native_handle()}));
+    if (finished) BELAY_TRY(state_->context->alarms.verdict(*state_->lane, state_->tick));
+    return finished;
   });
 }
 
 Result<> Event::wait(Here here) const {
   ContextState& context = *state_->context;
   return context.observe({"Event::wait", here}, [&]() -> Result<> {
-    if (state_->lane->finished(state_->tick)) return {};
-    context.mutex.unlock();
-    const sys::Status status = sys::cudaEventSynchronize(native_handle());
-    context.mutex.lock();
-    return context.waited(*state_->lane, state_->tick, status);
+    if (!state_->lane->finished(state_->tick)) {
+      context.mutex.unlock();
+      const sys::Status status = sys::cudaEventSynchronize(native_handle());
+      context.mutex.lock();
+      BELAY_TRY(status);
+      state_->lane->note_finished(state_->tick);
+    }
+    return context.alarms.verdict(*state_->lane, state_->tick);
   });
 }
 

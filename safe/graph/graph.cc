@@ -70,7 +70,7 @@ class Graph::State {
       }
     }
     BELAY_TRY(lane.follow(*last_lane_, last_tick_));
-    lane.depend_on(*capture_.lane);
+    for (const detail::Signal& signal : capture_.signals) context.alarms.arm(lane, signal);
     Result<> launched = context.submit(
         lane, touches_, [&] { return sys::cudaGraphLaunch(executable_.get(), lane.native()); });
     last_lane_ = &lane;

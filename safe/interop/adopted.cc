@@ -154,7 +154,8 @@ Result<> Adoption::give_back(StreamArg stream) {
       return op.fail(ErrorCode::kExpired, "the adoption has already ended");
     BELAY_TRY(
         op.enqueue_uncaptured({writes("the memory", region_)}, [](Launch&) { return Result<>(); }));
-    buffer_.allocation()->history = {};  // From here on, the stream's order is the owner's concern.
+    buffer_.allocation()
+        ->history.clear();  // From here on, the stream's order is the owner's concern.
     buffer_ = {};
     return {};
   });

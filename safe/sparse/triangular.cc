@@ -84,9 +84,9 @@ Result<> AnyTriangularSolvePlan::run(StreamArg stream, const Dense& b, const Reg
         args.x = Dense{x}.strided();
         args.conjugate_b = b.conjugated;
         args.alpha = alpha.coefficient;
+        BELAY_TRY(args.values, plan.form.current_values(launch));
         BELAY_TRY(args.singular,
                   launch.alarm(ErrorCode::kSingular, "triangular solve: a pivot has become zero"));
-        BELAY_TRY(args.values, plan.form.current_values(launch));
         return solve(args, launch.stream());
       });
 }

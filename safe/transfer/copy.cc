@@ -89,6 +89,14 @@ Result<> copy_between(StreamArg from_stream, const CopySide& from, const Stream&
   ContextState& here = *Internals::state(from_stream.stream);
   ContextState& there = *Internals::state(to_stream);
   if (&here == &there) return source.refuse("both streams are of one context; use copy()");
+  // A failure that the source's kernels may have found cannot follow the data to the other context.
+  std::uint64_t doubtful = 0;
+  BELAY_TRY(source.enqueue_uncaptured({reads("from", from.region)}, [&](Launch& launch) {
+    if (here.alarms.concern(Internals::lane(from_stream.stream))) doubtful = launch.tick();
+    return Result<>();
+  }));
+  if (doubtful != 0) BELAY_TRY(source.verdict(doubtful));
+
   const std::scoped_lock both(here.mutex, there.mutex);
   return copy_across(source, from.region, target, to.region);
 }

@@ -51,8 +51,8 @@ Result<> copy(StreamArg stream, From&& from, To&& to) {
   return detail::copy(stream, detail::CopySide(from), detail::CopySide(to));
 }
 
-// Copies device memory from one context to another, each side ordered on its own stream. Does not
-// wait, and cannot be captured.
+// Copies device memory from one context to another, each side ordered on its own stream. Cannot be
+// captured. Waits only for a pending call that can fail on the device, such as a triangular solve.
 template <OnDevice From, OnDevice To>
   requires Copyable<From, To>
 Result<> copy_between(StreamArg from_stream, From&& from, const Stream& to_stream, To&& to) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "belay/safe/core/context_state.h"
 #include "belay/safe/transfer/direct_copy.h"
 #include "belay/safe/transfer/host_copy.h"
 #include "belay/safe/transfer/staging.h"
@@ -32,13 +33,15 @@ Region stamp_only(const Region& region) { return {.stamp = region.stamp}; }
 
 // Declares and enqueues a copy between the device and `near`, which is the host's side or a chunk.
 Result<> enqueue(const Operation& op, const HostTransfer& whole, const Region& near,
-                 const Region& device, const Region& host_claim, Then then) {
+                 const Region& device, const Region& host_claim, Then then,
+                 std::uint64_t* tick = nullptr) {
   const bool up = whole.upload;
   return op.enqueue_uncaptured(
       {{up ? "from" : "to", host_claim, !up},
        {up ? "to" : "from", whole.device, up},
        {"staging", near.stamp.slot == whole.host.stamp.slot ? Region{} : near, !up}},
       [&](Launch& launch) {
+        if (tick) *tick = launch.tick();
         return up ? enqueue_host_copy(launch, near, device)
                   : enqueue_host_copy(launch, device, near);
       },
@@ -48,7 +51,7 @@ Result<> enqueue(const Operation& op, const HostTransfer& whole, const Region& n
 // Tiles follow the host's order, so the CPU only ever goes through memory in sequence. The device
 // deals with its own strides and with any change of order.
 Result<> enqueue_tiles(const Operation& op, const HostTransfer& whole, Staging& staging,
-                       const void* owner) {
+                       const Staging::Owner& owner, std::uint64_t& first_tick) {
   Region host = whole.host, device = whole.device;
   if (same_run(host, device)) {
     host = host.line(0, 0, host.size(), 1);
@@ -61,18 +64,22 @@ Result<> enqueue_tiles(const Operation& op, const HostTransfer& whole, Staging& 
   const Tiling tiles(host, std::min(std::max(balanced, 2 * kTileCostBytes), staging.chunk_bytes()) /
                                host.element_size);
   const int window = whole.blocking ? kBlockingWindow : std::numeric_limits<int>::max();
-  const sys::cudaStream_t stream = op.stream().stream.native_handle();
+  const Lane* const stream = &Internals::lane(op.stream().stream);
 
   for (Index i = 0; i < tiles.count(); ++i) {
     const Region part = host.block(tiles[i]);
     BELAY_TRY(Staging::Chunk * chunk,
               staging.take(op, {owner, stream, whole.upload ? Region{} : part}, window));
-    if (whole.upload) pack(staging.workers(), part, chunk->memory.data());
+    // A scope that ends from here on waits for the chunk. If it has ended, the gate will refuse.
+    const bool lent_still =
+        !host.stamp.slot || host.stamp.slot->generation == host.stamp.generation;
+    if (whole.upload && lent_still) pack(staging.workers(), part, chunk->memory.data());
     // Nothing waits for an upload's chunk until the window is full.
     const bool awaited = tiles.count() > (whole.upload ? kBlockingWindow : 1);
-    const Result<> sent = enqueue(
-        op, whole, packed_like(part, part.order, chunk->memory), device.block(tiles[i]),
-        whole.upload ? stamp_only(part) : whole.host, awaited ? Then::kMark : Then::kReturn);
+    const Result<> sent =
+        enqueue(op, whole, packed_like(part, part.order, chunk->memory), device.block(tiles[i]),
+                whole.upload ? stamp_only(part) : whole.host, awaited ? Then::kMark : Then::kReturn,
+                i == 0 ? &first_tick : nullptr);
     staging.put(*chunk, sent.ok());
     BELAY_TRY(sent);
   }
@@ -80,11 +87,16 @@ Result<> enqueue_tiles(const Operation& op, const HostTransfer& whole, Staging& 
 }
 
 Result<> run_staged(const Operation& op, const HostTransfer& whole, Staging& staging) {
-  if (!whole.blocking) return enqueue_tiles(op, whole, staging, whole.host.stamp.slot);
-  Result<> sent = enqueue_tiles(op, whole, staging, &whole);
+  const Staging::Owner owner =
+      whole.blocking ? Staging::Owner{&whole, 0} : Staging::owner_of(whole.host.stamp);
+  std::uint64_t first_tick = 0;
+  Result<> sent = enqueue_tiles(op, whole, staging, owner, first_tick);
+  if (!whole.blocking) return sent;
   if (sent && whole.upload) sent = op.await(reads("to", whole.device));
-  const Result<> settled = staging.settle(op, &whole);
-  return sent ? settled : sent;
+  const Result<> settled = staging.settle(op, owner);
+  BELAY_TRY(sent);
+  BELAY_TRY(settled);
+  return op.verdict(first_tick);
 }
 
 bool is_inline_upload(const HostTransfer& transfer) {

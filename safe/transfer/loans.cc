@@ -54,7 +54,7 @@ Result<Event> Loans::record_end(StreamArg stream) {
 Result<> Loans::catch_up() {
   if (process::forked() || !Staging::any_downloads()) return {};
   for (const Buffer& buffer : buffers_) {
-    BELAY_TRY(staging_->catch_up(call_, buffer.region().stamp.slot));
+    BELAY_TRY(staging_->catch_up(call_, Staging::owner_of(buffer.region().stamp)));
   }
   return {};
 }
@@ -62,16 +62,19 @@ Result<> Loans::catch_up() {
 Result<> Loans::end() {
   if (process::forked()) return call_.blame(process::forked_error());
   if (buffers_.empty()) return {};
+  const std::shared_ptr<ContextState> context = buffers_.front().allocation()->context;
+  {
+    const std::lock_guard lock(context->mutex);
+    for (const Buffer& buffer : buffers_) buffer.allocation()->expire();
+  }
   Result<> outcome;
   for (const Buffer& buffer : buffers_) {
-    const Result<> unpacked = staging_->settle(call_, buffer.region().stamp.slot);
+    const Result<> unpacked = staging_->settle(call_, Staging::owner_of(buffer.region().stamp));
     if (outcome) outcome = unpacked;
   }
-  const std::shared_ptr<ContextState> context = buffers_.front().allocation()->context;
   const Result<> idle = context->observe(call_, [&]() -> Result<> {
     for (; !buffers_.empty(); buffers_.pop_back()) {
-      Allocation& loan = *buffers_.back().allocation();
-      BELAY_TRY(loan.await(loan.everything(true)));
+      BELAY_TRY(buffers_.back().allocation()->take_back());
     }
     return {};
   });

@@ -1,6 +1,7 @@
 #include "belay/safe/transfer/staging.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "belay/safe/core/context_state.h"
 #include "belay/safe/transfer/host_copy.h"
@@ -11,6 +12,7 @@ namespace {
 constexpr Index kFewestChunks = 16;
 constexpr Index kLargestChunk = Index{4} << 20;
 constexpr int kMostChunks = 256;
+constexpr std::chrono::microseconds kPollingPeriod{50};
 
 using State = Staging::Chunk::State;
 
@@ -56,12 +58,12 @@ Result<Staging::Chunk*> Staging::take(const Call& call, const Cargo& cargo, int 
                 context_->enter(call, [&] { return allocate_host(*context_, chunk_bytes_); }));
       chunk = &chunks_.emplace_back(Chunk{std::move(memory)});
     } else {
-      chunk = oldest_enqueued(same_stream);
-      if (!chunk && room) chunk = oldest_enqueued([](const Cargo&) { return true; });
+      // Only a stream that has its fill waits for itself. Any stream may be stalled.
+      BELAY_TRY(chunk, room ? any_finished(call) : oldest_enqueued(same_stream));
       if (chunk) {
         BELAY_TRY(complete(call, *chunk, lock));
       } else {
-        changed_.wait(lock);
+        changed_.wait_for(lock, kPollingPeriod);
       }
     }
   }
@@ -86,14 +88,14 @@ Result<> Staging::flush(const Call& call, const Region& host) {
       call, [&](const Cargo& cargo) { return overlap(footprint_of(cargo.unpack_to), bytes); });
 }
 
-Result<> Staging::catch_up(const Call& call, const void* owner) {
+Result<> Staging::catch_up(const Call& call, const Owner& owner) {
   const auto owned = [&](const Cargo& cargo) { return cargo.owner == owner; };
   return complete_all(call, [&](const Cargo& cargo) {
     return owned(cargo) && std::ranges::count_if(chunks_, owned, &Chunk::cargo) > 1;
   });
 }
 
-Result<> Staging::settle(const Call& call, const void* owner) {
+Result<> Staging::settle(const Call& call, const Owner& owner) {
   const auto owned = [&](const Cargo& cargo) { return cargo.owner == owner; };
   Result<> outcome = complete_all(call, owned);
   if (outcome) return outcome;
@@ -115,6 +117,20 @@ Staging::Chunk* Staging::oldest_enqueued(Filter filter) {
     }
   }
   return oldest;
+}
+
+Result<Staging::Chunk*> Staging::any_finished(const Call& call) {
+  return context_->observe(call, [&]() -> Result<Chunk*> {
+    for (Chunk& chunk : chunks_) {
+      bool finished = chunk.state == State::kEnqueued;
+      for (const Use& use : chunk.memory.allocation()->history.uses()) {
+        if (!finished) break;
+        BELAY_TRY(finished, context_->poll(*use.lane, use.tick));
+      }
+      if (finished) return &chunk;
+    }
+    return nullptr;
+  });
 }
 
 bool Staging::any_held(Filter filter) const {

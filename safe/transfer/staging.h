@@ -11,6 +11,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "belay/safe/core/gate.h"
 #include "belay/safe/transfer/workers.h"
@@ -19,10 +20,14 @@ namespace belay::detail {
 
 class Staging {
  public:
+  // A loan's slot and generation, or the address of a blocking copy.
+  using Owner = std::pair<const void*, std::uint64_t>;
+  static Owner owner_of(const Stamp& loan) { return {loan.slot, loan.generation}; }
+
   // What a chunk is being used for.
   struct Cargo {
-    const void* owner = nullptr;  // The blocking copy or the loan.
-    CUstream_st* stream = nullptr;
+    Owner owner = {};
+    const Lane* stream = nullptr;
     Region unpack_to = {};  // Empty for an upload.
   };
 
@@ -43,8 +48,9 @@ class Staging {
   Index chunk_bytes() const { return chunk_bytes_; }
   Workers& workers() { return workers_; }
 
-  // A chunk for the caller alone. While the stream has `window` chunks, or none is left, it first
-  // waits for the oldest. No stream gets them all, so a stalled one does not stop the others.
+  // A chunk for the caller alone. While the stream has `window` chunks it first waits for its
+  // oldest, and while none is left, for any. No stream gets them all, so one stalled does not stop
+  // the rest.
   Result<Chunk*> take(const Call& call, const Cargo& cargo, int window);
 
   // Hands a chunk back, with its copy enqueued or failed.
@@ -57,16 +63,17 @@ class Staging {
   Result<> flush(const Call& call, const Region& host);
 
   // Completes all of the owner's chunks but the newest.
-  Result<> catch_up(const Call& call, const void* owner);
+  Result<> catch_up(const Call& call, const Owner& owner);
 
   // Completes all of the owner's chunks. Whatever it returns, none touches host memory afterwards.
-  Result<> settle(const Call& call, const void* owner);
+  Result<> settle(const Call& call, const Owner& owner);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
   using Filter = FunctionRef<bool(const Cargo&)>;
 
   Chunk* oldest_enqueued(Filter filter);
+  Result<Chunk*> any_finished(const Call& call);
   bool any_held(Filter filter) const;
 
   // Waits for the chunk's copy and unpacks it, with the lock released. Leaves the chunk held.

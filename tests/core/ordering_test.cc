@@ -2,9 +2,7 @@
 #include <future>
 #include <optional>
 
-#include "belay/safe/core/gate.h"
 #include "belay/safe/core/pinned_buffer.h"
-#include "belay/sys/cudart.h"
 #include "belay/tests/simulator/call_watcher.h"
 #include "belay/tests/support/device_test.h"
 
@@ -190,16 +188,19 @@ TEST_F(CompletionTest, CallbacksRunInOrderAndAStalledStreamDelaysOnlyItsOwn) {
   EXPECT_THAT(late, testing::Optional(FailsWith(ErrorCode::kExpired)));
 }
 
-TEST_F(CompletionTest, AnAlarmReachesTheWaitThatDependsOnItOnce) {
-  Floats x = zeros(1);
-  must(detail::Operation(b, "solve")
-           .enqueue({detail::writes("x", x)}, [](detail::Launch& launch) -> Result<> {
-             BELAY_TRY(int* flag, launch.alarm(ErrorCode::kSingular, "a pivot is zero"));
-             return sys::cudaMemsetAsync(flag, 1, 1, launch.stream());
-           }));
-  must(stream.synchronize());
-  EXPECT_THAT(to_host(c, x), FailsWith(ErrorCode::kSingular, "a pivot is zero"));
-  must(b.synchronize());
+TEST_F(CompletionTest, ASecondCloseWaitsForTheFirst) {
+  std::promise<void> entered, released;
+  stream.on_complete([&](const Result<>&) {
+    entered.set_value();
+    released.get_future().wait();
+  });
+  entered.get_future().wait();
+  const auto close = [&] { return context.close(); };
+  auto first = std::async(std::launch::async, close),
+       second = std::async(std::launch::async, close);
+  EXPECT_EQ(first.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  EXPECT_EQ(second.wait_for(std::chrono::milliseconds(1)), std::future_status::timeout);
+  released.set_value();
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "belay/safe/core/gate.h"
 #include "belay/safe/core/pinned_buffer.h"
 #include "belay/safe/transfer/scope.h"
 #include "belay/tests/support/device_test.h"
@@ -66,6 +67,32 @@ TEST_F(GraphTest, ItOwnsItsMemoryAndReleasesItLast) {
   graph.reset();
   EXPECT_EQ(must(context.pool_statistics()).used, 2 * 3 * sizeof(float));
   EXPECT_THAT(must(to_host(stream, y)), ElementsAre(0, 2, 1));
+}
+
+TEST_F(GraphTest, ItsWorkspaceGoesOnATrimOrWhenMemoryRunsOut) {
+  struct Workspace {
+    static Result<Workspace> create(detail::Launch& launch) {
+      BELAY_TRY(auto buffer, launch.allocate(1000));
+      return Workspace{std::move(buffer)};
+    }
+    detail::Buffer buffer;
+  };
+  const auto leave_one_behind = [&] {
+    must(Graph::capture(stream, [&] {
+      return detail::Operation(stream, "work").enqueue({}, [](detail::Launch& launch) -> Result<> {
+        BELAY_TRY(launch.attachment<Workspace>());
+        return {};
+      });
+    }));
+    must(context.synchronize());
+  };
+  const Index before = must(context.pool_statistics()).used;
+  leave_one_behind();
+  must(context.trim_pool());
+  EXPECT_EQ(must(context.pool_statistics()).used, before);
+  leave_one_behind();
+  must(context.set_pool_limit(before + 1000));
+  must(Vector<char>::zeros(stream, 1000));
 }
 
 TEST_F(GraphTest, WhatCannotBeCapturedIsRefusedAndTheCaptureGoesOn) {

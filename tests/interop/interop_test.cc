@@ -116,6 +116,9 @@ TEST_F(InteropTest, TheLegacyStreamCanBeAdopted) {
   auto x = must(to_device(legacy, counting(2)));
   must(blas::scal(legacy, 2.f, x));
   EXPECT_THAT(must(to_host(stream, x)), ElementsAre(2, 4));
+  const Host large = counting(4 << 20);
+  for (int i = 0; i < 2; ++i)
+    EXPECT_TRUE(must(to_host(legacy, must(to_device(legacy, large)))) == large);
 }
 
 TEST_F(InteropTest, CallsAreRefusedWhileTheOwnerCapturesItsStream) {

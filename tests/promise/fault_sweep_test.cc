@@ -1,12 +1,7 @@
 // Fails each sys call of a whole workload in turn. An error must come back, and nothing may leak.
 #include <future>
 
-#include "belay/safe/blas/gemm.h"
-#include "belay/safe/blas/level1.h"
-#include "belay/safe/blas/reduce.h"
-#include "belay/safe/core/pinned_buffer.h"
-#include "belay/safe/graph/graph.h"
-#include "belay/safe/transfer/in_flight.h"
+#include "belay/safe/belay.h"
 #include "belay/sys/cudart.h"
 #include "belay/tests/simulator/call_watcher.h"
 #include "belay/tests/support/device_test.h"
@@ -57,12 +52,28 @@ Result<> compute(const Stream& a, const Stream& b, Vector<float>& x) {
   return {};
 }
 
+Result<> use_plans(const Stream& a, const Stream& b, Vector<float>& x) {
+  BELAY_TRY(const auto square, as_matrix(x, {.rows = 2, .cols = 2}));
+  BELAY_TRY(auto y, Matrix<float>::zeros(a, {.rows = 2, .cols = 2}));
+  BELAY_TRY(const auto dense, GemmPlan<float>::create(a, GemmSpec::of(square, square, y)));
+  BELAY_TRY(dense.execute(b, square, square, y));
+  BELAY_TRY(const auto sparse, SparseMatrix<float>::from_dense(a, square));
+  for (const SparseRoute route : {SparseRoute::kTuned, SparseRoute::kVendor}) {
+    BELAY_TRY(const auto plan, SpmmPlan<float>::create(a, sparse, {.columns = 2, .route = route}));
+    BELAY_TRY(plan.execute(b, square, y, {.beta = 1}));
+  }
+  BELAY_TRY(const Host sums, to_host(a, diagonal(y)));
+  EXPECT_THAT(sums, testing::ElementsAre(3 * 7, 3 * 22));
+  return {};
+}
+
 Result<> use_two_contexts(const Context& first, const Context& second) {
   BELAY_TRY(const Stream a, first.create_stream());
   BELAY_TRY(const Stream b, first.create_stream());
   BELAY_TRY(auto x, Vector<float>::zeros(a, 1100));
   BELAY_TRY(move_data(first, a, b, x));
   BELAY_TRY(compute(a, b, x));
+  BELAY_TRY(use_plans(a, b, x));
 
   BELAY_TRY(const Stream there, second.create_stream());
   BELAY_TRY(auto y, Vector<float>::zeros(there, x.size()));

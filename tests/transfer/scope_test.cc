@@ -104,6 +104,38 @@ TEST_F(ScopeTest, AStalledStreamDoesNotTakeAllTheStaging) {
   must(blocked.get());
 }
 
+TEST_F(ScopeTest, FinishedChunksAreTakenBeforeAStalledStreams) {
+  const Context small = must(Context::create({.staging_bytes = 4096, .staging_threads = 1}));
+  const Stream slow = must(small.create_stream()), idle = must(small.create_stream());
+  const auto y = must(to_device(slow, counting(16 * 64)));
+  const auto chunks = [&](Index count) { return must(slice(y, {.size = count * 64})); };
+  auto finished = must(download(idle, chunks(16), Host(16 * 64)));
+  must(to_host(slow, y));  // All the pinned memory now exists, which a stall could hold up.
+  Stall stall(slow);
+  auto stalled = must(download(slow, chunks(12), Host(12 * 64)));
+  auto more = must(download(idle, chunks(4), Host(4 * 64)));
+  EXPECT_EQ(must(to_host(must(small.create_stream()), chunks(1))), counting(64));
+  stall.release();
+  EXPECT_EQ(must(more.wait()), counting(4 * 64));
+}
+
+TEST_F(ScopeTest, AViewExpiresBeforeTheScopeWaitsForOtherStreams) {
+  const Stream third = must(context.create_stream());
+  must(to_host(other, x));
+  Stall stall(other);
+  std::future<void> latecomer;
+  must(scoped(stream, lend(output), [&](LentFloats out) {
+    latecomer = std::async(std::launch::async, [&, out] {
+      const auto none = must(slice(out, {}));
+      while (copy(third, must(slice(x, {})), none)) std::this_thread::yield();
+      EXPECT_THAT(copy(third, x, out), FailsWith(ErrorCode::kExpired));
+      stall.release();
+    });
+    return copy(other, must(slice(x, {.size = 4})), must(slice(out, {.size = 4})));
+  }));
+  EXPECT_EQ(output[3], 4);
+}
+
 TEST_F(InFlightTest, TheSameStorageComesBack) {
   Host request = counting(kSize, 5);
   const float* const storage = request.data();
