@@ -149,8 +149,8 @@ Result<Pieces> Pieces::create(Bench& bench, ElementType type, Index size, int co
   return pieces;
 }
 
-Result<Cublas> Cublas::create(Bench& bench, bool device_scalars) {
-  Cublas cublas;
+Result<VendorBlas> VendorBlas::create(Bench& bench, bool device_scalars) {
+  VendorBlas cublas;
   const Index bytes = detail::Workspace::bytes_on(bench.context.device());
   BELAY_TRY(cublas.workspace_, Vector<std::byte>::unsafe_uninitialized(bench.stream, bytes));
   sys::cublasHandle_t handle = nullptr;
@@ -217,7 +217,7 @@ Result<> race_product(Bench& bench, const ProductCase& p) {
   BELAY_TRY(multiply(sets[0]));
   BELAY_TRY(check_corners(p.type, sets[0]));
 
-  BELAY_TRY(const Cublas handle, Cublas::create(bench));
+  BELAY_TRY(const VendorBlas handle, VendorBlas::create(bench));
   BELAY_TRY(bench.race([&](int i) { return multiply(sets[i % sets.size()]); },
                        baselines(handle, p, operands)));
   note_bandwidth(bench, bytes);

@@ -31,9 +31,9 @@ class Pieces {
 };
 
 // A handle as a careful user prepares it: bound to the stream, with a workspace.
-class Cublas {
+class VendorBlas {
  public:
-  static Result<Cublas> create(Bench& bench, bool device_scalars = false);
+  static Result<VendorBlas> create(Bench& bench, bool device_scalars = false);
   operator sys::cublasHandle_t() const { return handle_.get(); }
 
  private:

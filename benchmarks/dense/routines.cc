@@ -222,7 +222,7 @@ Result<> race_routine(Bench& bench, Table table, std::size_t index, Index n,
   }
 
   // Both sides start from the same output and must leave the same.
-  BELAY_TRY(const Cublas handle, Cublas::create(bench));
+  BELAY_TRY(const VendorBlas handle, VendorBlas::create(bench));
   const Routine routine = table(o)[index];
   const Runner sides[] = {[&](int) { return routine.ours(); },
                           [&](int) { return routine.theirs(handle); }};

@@ -77,8 +77,8 @@ Result<> race_reduction(Bench& bench, int op, Index n, bool to_host) {
             Pieces::create(bench, kElementType<T>, op == 0 ? n : 1, bench.rotation(bytes)));
   BELAY_TRY(auto value, Vector<T>::zeros(stream, 1));
   BELAY_TRY(auto position, Vector<Index>::zeros(stream, 1));
-  BELAY_TRY(const Cublas on_host, Cublas::create(bench));
-  BELAY_TRY(const Cublas on_device, Cublas::create(bench, /*device_scalars=*/true));
+  BELAY_TRY(const VendorBlas on_host, VendorBlas::create(bench));
+  BELAY_TRY(const VendorBlas on_device, VendorBlas::create(bench, /*device_scalars=*/true));
 
   double answer = 0;
   const auto ours = [&](int i, bool host) -> Result<> {

@@ -30,9 +30,9 @@ namespace blas {
 // (c, s; -conj(s), c) takes (a, b) to (r, 0).
 template <class T>
 struct Givens {
-  RealOf<T> c;
-  T s;
   T r;
+  T s;
+  RealOf<T> c;
 };
 
 template <BlasElement T>
@@ -40,7 +40,7 @@ Result<Givens<T>> rotg(StreamArg stream, T a, Given<T> b) {
   alignas(sizeof(T)) T values[] = {a, b, 0};  // cuBLAS's complex types are aligned so.
   RealOf<T> c = 0;
   BELAY_TRY(detail::make_rotation(stream, kElementType<T>, {values, values + 1, &c, values + 2}));
-  return Givens<T>{c, values[2], values[0]};
+  return Givens<T>{.r = values[0], .s = values[2], .c = c};
 }
 
 // a becomes r, and b may be overwritten.

@@ -1,192 +1,8 @@
 #include "belay/safe/blas/routine.h"
 
-#include <algorithm>
-#include <cstdlib>
-#include <cstring>
+#include <memory>
 
 namespace belay::detail {
-namespace {
-
-using kernels::MapOp;
-
-// A stream has a handle of its own. All graphs share the context's, because destroying a handle
-// waits for the device, which a capture in progress would not survive.
-struct Cublas {
-  static Result<Cublas> create(Launch& launch) {
-    Cublas cublas{VendorHandle<sys::cublasDestroy>(launch.context())};
-    BELAY_TRY(sys::cublasCreate(cublas.handle.out()));
-    if (environment_lowers_precision()) {
-      BELAY_TRY(sys::cublasSetMathMode(cublas.handle.get(), sys::CUBLAS_PEDANTIC_MATH));
-    }
-    return cublas;
-  }
-
-  // Setting the stream makes cuBLAS forget its workspace.
-  Result<> bind(Launch& launch) {
-    BELAY_TRY(const Workspace* workspace, launch.attachment<Workspace>());
-    BELAY_TRY(sys::cublasSetStream(handle.get(), launch.stream()));
-    BELAY_TRY(
-        sys::cublasSetWorkspace(handle.get(), workspace->buffer.data(), workspace->buffer.bytes()));
-    bound = true;
-    return {};
-  }
-
-  VendorHandle<sys::cublasDestroy> handle;
-  bool bound = false;
-  bool device_scalars = false;
-};
-
-kernels::Strided one_element(const void* address) { return {const_cast<void*>(address), 1, 1, 1}; }
-
-}  // namespace
-
-// Small temporaries are stacked here, which spares the pool a call for each.
-struct Work::Stack {
-  static constexpr Index kBytes = 1 << 20;
-
-  static Result<Stack> create(Launch& launch) {
-    BELAY_TRY(Buffer buffer, launch.allocate(kBytes));
-    return Stack{std::move(buffer)};
-  }
-
-  Buffer buffer;
-  Index used = 0;
-};
-
-Dense laid_out_as(const Dense& shape, std::byte* memory, Order order, Index ld) {
-  const Region first{{}, memory, shape.rows(), shape.cols(), ld, order, shape.first.element_size};
-  return {first, shape.count, shape.count > 1 ? ld * first.outer() : 0, shape.conjugated};
-}
-
-Index Workspace::bytes_on(const DeviceInfo& device) {
-  return Index{device.compute_capability >= 90 ? 32 : 8} << 20;
-}
-
-Result<Workspace> Workspace::create(Launch& launch) {
-  BELAY_TRY(Buffer buffer, launch.allocate(bytes_on(launch.device())));
-  return Workspace{std::move(buffer)};
-}
-
-bool environment_lowers_precision() {
-  constexpr const char* kSwitches[] = {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
-                                       "CUBLAS_EMULATE_DOUBLE_PRECISION"};
-  // cuBLAS reads them once, so what was ever set still counts.
-  static std::atomic<bool> seen = false;
-  for (const char* name : kSwitches) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && std::string_view(value) != "0") seen = true;
-  }
-  return seen;
-}
-
-Result<sys::cublasHandle_t> Work::prepare_handle() {
-  BELAY_TRY(Cublas * cublas,
-            launch.capturing() ? launch.context_attachment<Cublas>() : launch.attachment<Cublas>());
-  if (!cublas->bound || launch.capturing()) BELAY_TRY(cublas->bind(launch));
-  if (scalars[0].device != scalars[1].device) BELAY_TRY(gather_scalars());
-  const bool on_device = scalars[0].device != nullptr;
-  if (on_device != cublas->device_scalars) {
-    const auto mode = on_device ? sys::CUBLAS_POINTER_MODE_DEVICE : sys::CUBLAS_POINTER_MODE_HOST;
-    BELAY_TRY(sys::cublasSetPointerMode(cublas->handle.get(), mode));
-    cublas->device_scalars = on_device;
-  }
-  return cublas->handle.get();
-}
-
-Result<> Work::gather_scalars(std::byte* slot) {
-  if ((scalars[0].device == nullptr) != (scalars[1].device == nullptr)) {
-    const int on_host = scalars[0].device == nullptr ? 0 : 1;
-    if (slot == nullptr) {
-      BELAY_TRY(slot, temporary(sizeof(c64)));
-    }
-    BELAY_TRY(kernels::map(
-        {.type = ElementType::kC64, .out = one_element(slot), .alpha = {scalars[on_host]}},
-        launch.stream()));
-    scalars[on_host].device = slot;
-  }
-  return {};
-}
-
-Result<> Work::conjugate_scalars() {
-  for (int i = 0; i < 2; ++i) {
-    if (scalars[i].device == nullptr) {
-      visit_element<c32, c64>(type, [&]<class T>() {
-        scalars[i] = kernels::Coefficient::of(std::conj(scalars[i].as<T>()));
-      });
-      continue;
-    }
-    BELAY_TRY(std::byte * slot, temporary(sizeof(c64)));
-    BELAY_TRY(kernels::map({.op = MapOp::kConjugate,
-                            .type = type,
-                            .out = one_element(slot),
-                            .a = one_element(scalars[i].device)},
-                           launch.stream()));
-    scalars[i].device = slot;
-  }
-  return {};
-}
-
-Result<std::byte*> Work::temporary(Index bytes) {
-  if (bytes == 0) return nullptr;
-  if (bytes <= Stack::kBytes) {
-    BELAY_TRY(Stack * stack, launch.attachment<Stack>());
-    const Index rounded = (bytes + 255) / 256 * 256;
-    if (stack->used + rounded <= Stack::kBytes) {
-      stack_top_ = &stack->used;
-      stacked_ += rounded;
-      return stack->buffer.data() + std::exchange(stack->used, stack->used + rounded);
-    }
-  }
-  BELAY_TRY(Buffer buffer, launch.allocate(bytes));
-  return temporaries_.emplace_back(std::move(buffer)).data();
-}
-
-Result<> Work::assign(const Dense& from, const Dense& to, ElementType elements) {
-  if (to.empty()) return {};
-  return kernels::map({.op = from.conjugated == to.conjugated ? MapOp::kCopy : MapOp::kConjugate,
-                       .type = elements,
-                       .batch = to.count,
-                       .out = to.strided(),
-                       .a = from.strided()},
-                      launch.stream());
-}
-
-Result<Dense> Work::copy_of(const Dense& a, Order order, bool conjugated) {
-  BELAY_TRY(std::byte * memory, temporary(a.count * a.first.bytes()));
-  const Index ld = std::max<Index>(order == Order::kRowMajor ? a.cols() : a.rows(), 1);
-  Dense copy = laid_out_as(a, memory, order, ld);
-  copy.conjugated = conjugated;
-  BELAY_TRY(assign(a, copy, type));
-  return copy;
-}
-
-Result<> Work::writing(const Dense& out, bool copied, Order order,
-                       FunctionRef<Result<>(const Dense&)> body) {
-  if (!copied) return body(out);
-  BELAY_TRY(const Dense copy, copy_of(out, order));
-  BELAY_TRY(body(copy));
-  return assign(copy, out, type);
-}
-
-Result<> Work::in_panels(Index extent, FunctionRef<Result<>(Work&, Index, Index)> body) {
-  const Index most = kLongestLineBytes / size_of(type);
-  if (extent <= most) return body(*this, 0, extent);
-  for (Index first = 0; first < extent; first += most) {
-    Work panel(launch, type, scalars[0], scalars[1]);
-    BELAY_TRY(body(panel, first, std::min(most, extent - first)));
-  }
-  return {};
-}
-
-Result<> Work::scale_by_beta(const Dense& out) {
-  return kernels::map({.op = MapOp::kCombine,
-                       .type = type,
-                       .batch = out.count,
-                       .out = out.strided(),
-                       .b = out.strided(),
-                       .beta = {scalars[1]}},
-                      launch.stream());
-}
 
 Result<> Routine::match_shape(const char* name, const Region& a, const char* other,
                               const Region& b) const {
@@ -194,13 +10,13 @@ Result<> Routine::match_shape(const char* name, const Region& a, const char* oth
   return refuse(name, " is ", a.rows, "x", a.cols, ", ", other, " is ", b.rows, "x", b.cols);
 }
 
-Result<> Routine::run_with_scalars(std::span<const Operand> operands, bool idle,
-                                   FunctionRef<Result<>(Work&)> body) const {
+Result<> Routine::add_scalars(std::span<const Operand> operands, Operand* all) const {
   BELAY_TRY(alpha.check(*this, "alpha"));
   BELAY_TRY(beta.check(*this, "beta"));
-  Operand all[kMostOperands + 2] = {reads("alpha", alpha.region), reads("beta", beta.region)};
-  std::ranges::copy(operands, all + 2);
-  return run_declared({all, operands.size() + 2}, idle, body);
+  std::construct_at(all, reads("alpha", alpha.region));
+  std::construct_at(all + 1, reads("beta", beta.region));
+  std::uninitialized_copy(operands.begin(), operands.end(), all + 2);
+  return {};
 }
 
 }  // namespace belay::detail
