@@ -152,8 +152,8 @@ __global__ void __launch_bounds__(kThreads) map_chunks(const MapArgs args, const
     const auto each = same_bits<Pack<Out, kCount>>(result);
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      if (row + i >= 0 && row + i < args.out.rows)
-        out[(row + i) * args.out.row_stride] = each.at[i];
+      const Index at = row + i;
+      if (at >= 0 && at < args.out.rows) out[at * args.out.row_stride] = each.at[i];
     }
   }
 }

@@ -73,12 +73,14 @@ Result<> multiply(Work& work, const GemmSpec& spec, State& state, const LtOperan
   std::byte* const workspace = memory + state.lt->staging_bytes();
 
   GemmSpec actual = spec;
+  bool as_planned = true;
   for (int i = 0; Placement* placement : {&actual.a, &actual.b, &actual.c}) {
-    const int alignment = alignment_of(operands.matrices[i++]);
-    if (alignment < std::min(placement->alignment, kFastAlignment))
-      placement->alignment = alignment;
+    const int alignment = alignment_of(operands.matrices[i]);
+    as_planned &=
+        state.lt->repacks(i++) || alignment >= std::min(placement->alignment, kFastAlignment);
+    placement->alignment = alignment;
   }
-  if (actual == spec) return state.lt->run(work, operands, memory, workspace);
+  if (as_planned) return state.lt->run(work, operands, memory, workspace);
 
   BELAY_TRY(LtGemm * slower,
             LtGemm::cached(work.launch, {actual, state.types, state.lt->workspace_bytes(),

@@ -187,8 +187,9 @@ Result<> LtGemm::describe(Launch& launch, const LtProblem& problem) {
   BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_TRANSA, operation_of(shapes_[0])));
   BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_TRANSB, operation_of(shapes_[1])));
   BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(problem.spec)));
-  if (has_bias_)
+  if (has_bias_) {
     BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_BIAS_POINTER, &kAligned));
+  }
 
   for (int i = 0; i < 3; ++i) {
     const Region& m = shapes_[i].first;
@@ -252,8 +253,9 @@ Result<> LtGemm::point_at_extras(Work& work, const LtOperands& operands, std::by
   if (has_bias_) {
     Region bias = operands.bias;
     if (!bias.packed() || !aligned(bias.data) || bias.rows != shapes_[2].rows()) {
-      bias = {{},         staging + offsets_[kBias], shapes_[2].rows(), 1, 1,
-              bias.order, bias.element_size};
+      bias = {.data = staging + offsets_[kBias],
+              .rows = shapes_[2].rows(),
+              .element_size = bias.element_size};
       BELAY_TRY(work.assign({operands.bias}, {bias}, bias_type(types_)));
     }
     BELAY_TRY(point(sys::CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data));

@@ -39,6 +39,10 @@ class LtGemm {
   static Result<LtGemm*> cached(Launch& launch, const LtProblem& problem);
 
   bool repacks() const { return staged_[0] || staged_[1] || staged_[2]; }
+  // Whether it repacks a (0), b (1) or c (2).
+  bool repacks(int operand) const {
+    return staged_[flipped_ && operand < 2 ? 1 - operand : operand];
+  }
   Index staging_bytes() const { return staging_bytes_; }
   Index workspace_bytes() const { return Index(algorithms_[chosen_].workspaceSize); }
 
