@@ -64,34 +64,45 @@ struct PlaceEntry {
   ValueArray to;
 };
 
-// For each piece of a row of a dense matrix: counts its nonzeros into `starts`, which begins as
-// zeros, or, once those are summed and `csr` has arrays, writes them out.
-struct SiftDense {
+// A dense matrix's nonzeros, set aside piece by piece. A piece is a stretch of one row.
+struct Sifted {
   static constexpr Index kPiece = 32;
 
-  BELAY_HOST_DEVICE static Index pieces_in(Index cols) { return (cols + kPiece - 1) / kPiece; }
+  BELAY_HOST_DEVICE Index per_row() const { return (cols + kPiece - 1) / kPiece; }
+
+  // Where a piece's nonzeros start in `values`, which has room for every element.
+  BELAY_HOST_DEVICE Index first_value(Position piece) const {
+    return piece.row * cols + piece.col * kPiece;
+  }
+
+  Index cols;
+  Index* counts = nullptr;         // Of each piece's nonzeros. Zeros at first.
+  std::uint32_t* masks = nullptr;  // Of their columns, for the pieces that have any.
+  ValueArray values = {};
+};
+
+// For each piece. No other step reads the dense matrix, which may change while the host waits.
+struct SiftPiece {
+  static constexpr Index kPiece = Sifted::kPiece;
 
   BELAY_HOST_DEVICE void operator()(Index i) const {
-    const Index pieces = pieces_in(csr.cols);
-    const Position piece = dense.col_stride == 1 ? Position{i / pieces, i % pieces}
-                                                 : Position{i % csr.rows, i / csr.rows};
-    Index& start = starts[piece.row * pieces + piece.col];
-    const bool writing = csr.offsets.data != nullptr;
-    if (writing && piece.col == 0) csr.offsets.set(piece.row, start);
-    if (writing && i == 0) csr.offsets.set(csr.rows, csr.cells);
-    if (writing ? start == (&start)[1] : is_blank(piece)) return;
-    const ValueArray from{dense.data, values.type};
-    Index k = writing ? start : 0;
-    for (Index col = piece.col * kPiece; col < csr.cols && col < (piece.col + 1) * kPiece; ++col) {
+    const Index per_row = sifted.per_row();
+    const Position piece = dense.col_stride == 1 ? Position{i / per_row, i % per_row}
+                                                 : Position{i % dense.rows, i / dense.rows};
+    if (is_blank(piece)) return;
+    const ValueArray from{dense.data, sifted.values.type};
+    const Index first = piece.col * kPiece;
+    Index count = 0;
+    std::uint32_t mask = 0;
+    for (Index col = first; col < dense.cols && col < first + kPiece; ++col) {
       const Number value = from[piece.row * dense.row_stride + col * dense.col_stride];
       if (value.is_zero()) continue;
-      if (writing) {
-        csr.indices.set(k, col);
-        values.set(k, value);
-      }
-      ++k;
+      sifted.values.set(sifted.first_value(piece) + count++, value);
+      mask |= 1U << (col - first);
     }
-    if (!writing) start = k;
+    if (count == 0) return;
+    sifted.counts[piece.row * per_row + piece.col] = count;
+    sifted.masks[piece.row * per_row + piece.col] = mask;
   }
 
   // A quick test in wide loads, which most pieces of a sparse matrix pass.
@@ -100,7 +111,7 @@ struct SiftDense {
       Tally low;
       Tally high;
     };
-    if (dense.col_stride != 1 || (piece.col + 1) * kPiece > csr.cols) return false;
+    if (dense.col_stride != 1 || (piece.col + 1) * kPiece > dense.cols) return false;
     const auto* first = dense.at<std::byte>(0, 0) +
                         (piece.row * dense.row_stride + piece.col * kPiece) * element_size;
     if (reinterpret_cast<std::uintptr_t>(first) % sizeof(Words) != 0) return false;
@@ -113,10 +124,27 @@ struct SiftDense {
   }
 
   Strided dense;
-  Index* starts;
+  int element_size;
+  Sifted sifted;
+};
+
+// For each piece, once the counts have been replaced by their running sum.
+struct PlacePiece {
+  BELAY_HOST_DEVICE void operator()(Index i) const {
+    const Position piece{i / sifted.per_row(), i % sifted.per_row()};
+    const Index start = sifted.counts[i];
+    if (piece.col == 0) csr.offsets.set(piece.row, start);
+    if (i == 0) csr.offsets.set(csr.rows, csr.cells);
+    for (Index k = start, bit = 0; k < sifted.counts[i + 1]; ++k, ++bit) {
+      while ((sifted.masks[i] >> bit & 1) == 0) ++bit;
+      csr.indices.set(k, piece.col * Sifted::kPiece + bit);
+      values.set(k, sifted.values[sifted.first_value(piece) + k - start]);
+    }
+  }
+
+  Sifted sifted;
   Pattern csr;
   ValueArray values;
-  int element_size;
 };
 
 // For each slot.

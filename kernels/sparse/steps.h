@@ -19,9 +19,9 @@ namespace belay::kernels::sparse {
 
 using Step = std::variant<CheckOffset, CheckCell, HashCell, MakeZeroBased, ClearPadding,
                           CountUpdate, MakeKey, FindRepeat, MarkLeader, FindRowStart, CompressRow,
-                          UnpackKey, MeasureSlice, CopyIndex, PlaceEntry, SiftDense, Scatter,
-                          SurveyRow, MeasureBand, CheckPivot, CountTerms, ListTerm, ListRun,
-                          SumTerms, RedirectPadding, FindPositive, ApplySum>;
+                          UnpackKey, MeasureSlice, CopyIndex, PlaceEntry, SiftPiece, PlacePiece,
+                          Scatter, SurveyRow, MeasureBand, CheckPivot, CountTerms, ListTerm,
+                          ListRun, SumTerms, RedirectPadding, FindPositive, ApplySum>;
 
 // A step with a Memo keeps it over the several ascending positions that one thread takes, given
 // enough of them. They lie a warp's width apart, so that neighbours still touch neighbouring

@@ -26,7 +26,8 @@ class Builder {
  public:
   Builder(StreamArg stream, const char* name) : op(stream, name) {}
 
-  // Memory from elsewhere that the steps read.
+  // Memory from elsewhere that the steps read. Other threads' calls may write it between two steps,
+  // so anything but a frozen structure must be read by one step alone.
   void input(const Operand& operand) { inputs_.push_back(operand); }
 
   Result<Array> allocate(Index count, Index element_size, Fill fill = Fill::kNothing);

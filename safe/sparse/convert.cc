@@ -79,6 +79,28 @@ Result<StoragePtr> rearrange(Builder& builder, Types types, const AnyInput& a,
   return storage;
 }
 
+Result<StoragePtr> dense_to_csr(Builder& builder, Types types, const Region& dense) {
+  const int size = size_of(types.value);
+  Sifted sifted{dense.cols};
+  const Index pieces = dense.rows * sifted.per_row();
+  BELAY_TRY(const Array counts, builder.allocate(pieces + 1, sizeof(Index), Fill::kZeros));
+  BELAY_TRY(const Array masks, builder.allocate(pieces, sizeof(std::uint32_t)));
+  BELAY_TRY(const Array values, builder.allocate(dense.size(), size));
+  sifted = {dense.cols,
+            counts->data<Index>(),
+            masks->data<std::uint32_t>(),
+            {values->data(), types.value}};
+  BELAY_TRY(builder.run(pieces, SiftPiece{Dense{dense}.strided(), size, sifted}));
+
+  Pattern shape{.rows = dense.rows, .cols = dense.cols};
+  BELAY_TRY(shape.cells, builder.running_sum(sifted.counts, pieces));
+  BELAY_TRY(StoragePtr csr, allocate_storage(builder, types, shape));
+  BELAY_TRY(builder.run(pieces, PlacePiece{sifted, csr->pattern, csr->value_array()}));
+  // With no pieces, the offsets are those of no entries.
+  if (pieces == 0) BELAY_TRY(builder.run(dense.rows + 1, CompressRow{{}, csr->pattern.offsets}));
+  return csr;
+}
+
 }  // namespace
 
 Result<StoragePtr> convert(StreamArg stream, Types types, const AnyInput& a,
@@ -105,24 +127,8 @@ Result<StoragePtr> from_dense(StreamArg stream, Types types, const Region& dense
   Builder builder(stream, "from_dense");
   builder.input(reads("dense", dense));
   BELAY_TRY(const Pattern shape, empty_pattern(builder.op, types, dense.rows, dense.cols, spec));
-  const bool direct = shape.format == Format::kCsr;
-  const Index pieces = dense.rows * SiftDense::pieces_in(dense.cols);
-  BELAY_TRY(const Array starts, builder.allocate(pieces + 1, sizeof(Index), Fill::kZeros));
-  SiftDense sift{Dense{dense}.strided(),
-                 starts->data<Index>(),
-                 {.rows = dense.rows, .cols = dense.cols},
-                 {.type = types.value},
-                 size_of(types.value)};
-  BELAY_TRY(builder.run(pieces, sift));
-  BELAY_TRY(sift.csr.cells, builder.running_sum(sift.starts, pieces));
-  BELAY_TRY(StoragePtr csr,
-            allocate_storage(builder, {types.value, types.wide_indices || !direct}, sift.csr));
-  sift.csr = csr->pattern;
-  sift.values = csr->value_array();
-  BELAY_TRY(builder.run(pieces, sift));
-  // With no pieces, the offsets are those of no entries.
-  if (pieces == 0) BELAY_TRY(builder.run(dense.rows + 1, CompressRow{{}, sift.csr.offsets}));
-  if (direct) return csr;
+  if (shape.format == Format::kCsr) return dense_to_csr(builder, types, dense);
+  BELAY_TRY(const StoragePtr csr, dense_to_csr(builder, {types.value, true}, dense));
   return rearrange(builder, types, {csr}, spec);
 }
 

@@ -1,4 +1,5 @@
 #include "belay/safe/graph/graph.h"
+#include "belay/sys/table.h"
 #include "belay/tests/sparse/model.h"
 
 namespace belay::test {
@@ -194,6 +195,22 @@ TEST_F(SparseMatrixTest, TheCallersArraysMayChangeAfterwards) {
   const auto a = must(Sparse::from_csr(stream, {3, 4, Ints{0, 2, 3, 5}, columns, counting(5)}));
   must(copy(stream, Ints(5, 2'000'000'000), columns));
   EXPECT_TRUE(equals(a, example));
+}
+
+// The hook plays another thread, whose write lands after the nonzeros have been counted.
+TEST_F(SparseMatrixTest, ADenseMatrixThatChangesMeanwhileIsReadAtOneMoment) {
+  const Placed dense = place<float>(example);
+  const Placed ones = place<float>({3, 4, 1});
+  static std::function<void()> interfere;
+  interfere = [&] { must(copy(stream, ones.matrix<float>(), dense.matrix<float>())); };
+  sys::set_fault_hook([](const char* name) {
+    if (std::string_view(name) == "running_sum") std::exchange(interfere, nullptr)();
+    return false;
+  });
+  const auto a = Sparse::from_dense(stream, dense.matrix<float>());
+  sys::set_fault_hook(nullptr);
+  EXPECT_TRUE(dense.holds({{3, 4, 1}}));
+  EXPECT_TRUE(equals(*a, example));
 }
 
 TEST_F(SparseMatrixTest, AMovedMatrixIsEmptyAndRefused) {
