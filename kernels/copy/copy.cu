@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class Word>
-constexpr int kTileDepth = std::min<int>(64 / sizeof(Word), 16);
+constexpr int kTileDepth = sizeof(Word) == 16 ? 4 : 8;
 
 template <class Word>
 constexpr int kTile = kThreads * kTileDepth<Word>;

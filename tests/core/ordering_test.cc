@@ -20,7 +20,7 @@ class OrderingTest : public DeviceTest {
   OrderingTest() {
     auto warm = must(Floats::zeros(stream, 4));
     must(copy(stream, reversed(must(to_device(stream, counting(4)))), warm));
-    must(to_host(stream, warm));
+    must(to_host(stream, must(to_device(stream, warm))));
   }
 
   Floats zeros(Index size) { return must(Floats::zeros(stream, size)); }
