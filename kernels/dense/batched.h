@@ -17,6 +17,16 @@ struct ListAddressesArgs {
 
 sys::Status list_addresses(const ListAddressesArgs& args, sys::cudaStream_t stream);
 
+// to[i] = from[i] brought within [1, rows], for i below count.
+struct ClampPivotsArgs {
+  const int* from;
+  int* to;
+  Index count;
+  int rows;
+};
+
+sys::Status clamp_pivots(const ClampPivotsArgs& args, sys::cudaStream_t stream);
+
 // Looks for the first zero on the diagonal of each square matrix. For the BLAS types.
 struct FindZeroPivotsArgs {
   ElementType type;

@@ -1,5 +1,8 @@
 #include "belay/safe/blas/batch.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "belay/safe/core/footprint.h"
 
 namespace belay::detail {
@@ -7,6 +10,26 @@ namespace {
 
 Index span_of(const Region& matrix) {
   return (matrix.outer() - 1) * matrix.stride + matrix.inner();
+}
+
+// A batch's bytes, matrix by matrix or line by line, whichever makes fewer pieces.
+std::vector<Footprint> pieces_of(const Dense& batch) {
+  const Region& m = batch.first;
+  const Index pitch = batch.stride * m.element_size;
+  const Index width = m.inner() * m.element_size;
+  const bool by_matrices = batch.count <= m.outer();
+  Footprint piece = footprint_of(m);
+  if (!by_matrices) {
+    piece = pitch > width
+                ? Footprint{piece.begin, width, pitch, batch.count}
+                : bytes_between(piece.begin, piece.begin + (batch.count - 1) * pitch + width);
+  }
+  std::vector<Footprint> pieces(std::min(batch.count, m.outer()));
+  for (Footprint& each : pieces) {
+    each = piece;
+    piece.begin += by_matrices ? pitch : m.stride * m.element_size;
+  }
+  return pieces;
 }
 
 }  // namespace
@@ -40,6 +63,19 @@ Result<> Dense::check_disjoint(const Call& call, const char* name) const {
     return {};
   return call.fail(ErrorCode::kOverlap, "the matrices of ", name, " overlap each other: ", rows(),
                    "x", cols(), " with ld ", first.stride, ", ", stride, " elements apart");
+}
+
+bool Dense::meets(const Dense& other) const {
+  if (first.stamp.slot != other.first.stamp.slot ||
+      first.stamp.generation != other.first.stamp.generation ||
+      !overlap(footprint_of(cover()), footprint_of(other.cover()))) {
+    return false;
+  }
+  const std::vector<Footprint> theirs = pieces_of(other);
+  return std::ranges::any_of(pieces_of(*this), [&](const Footprint& ours) {
+    return std::ranges::any_of(theirs,
+                               [&](const Footprint& piece) { return overlap(ours, piece); });
+  });
 }
 
 Result<Dense> as_batch(const Call& call, const Region& storage, const BatchLayout& layout) {

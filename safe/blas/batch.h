@@ -42,6 +42,9 @@ struct Dense {
   // Refuses, with kOverlap, an output whose matrices share an element.
   Result<> check_disjoint(const Call& call, const char* name) const;
 
+  // Whether they share an element. Exact.
+  bool meets(const Dense& other) const;
+
   Region first = {};
   Index count = 1;
   Index stride = 0;  // Zero when count is 1, so that one matrix can serve a whole batch.

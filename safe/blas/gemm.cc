@@ -51,14 +51,13 @@ Result<> gemm(StreamArg stream, const char* name, ElementType type, const Dense&
   BELAY_TRY(op.match("c", c.cols(), "columns", "b", b.cols()));
   BELAY_TRY(op.match_batch("a", a, "c", c.count));
   BELAY_TRY(op.match_batch("b", b, "c", c.count));
-  if (c.count > 1) BELAY_TRY(c.check_disjoint(op, "c"));
-  return op.run({reads("a", a.cover()), reads("b", b.cover()), writes("c", c.cover())},
-                [&](Work& work) -> Result<> {
-                  if (a.cols() == 0) return work.scale_by_beta(c);
-                  if (const auto own = OwnProduct::choose(type, a, b, c)) return own->run(work);
-                  if (type < ElementType::kF32) return unplanned_gemm(work, a, b, c);
-                  return classic_gemm(work, a, b, c);
-                });
+  if (c.count > 1) BELAY_TRY(op.check_output("c", c, {{"a", a}, {"b", b}}));
+  return op.run({reads("a", a, c), reads("b", b, c), writes("c", c)}, [&](Work& work) -> Result<> {
+    if (a.cols() == 0) return work.scale_by_beta(c);
+    if (const auto own = OwnProduct::choose(type, a, b, c)) return own->run(work);
+    if (type < ElementType::kF32) return unplanned_gemm(work, a, b, c);
+    return classic_gemm(work, a, b, c);
+  });
 }
 
 Result<> gemv_batched(StreamArg stream, ElementType type, const Dense& a, const Region& x,

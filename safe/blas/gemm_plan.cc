@@ -2,6 +2,7 @@
 
 #include "belay/safe/blas/lt_gemm.h"
 #include "belay/safe/blas/own_product.h"
+#include "belay/safe/core/footprint.h"
 #include "belay/sys/cudart.h"
 
 namespace belay::detail {
@@ -116,9 +117,8 @@ Result<> tune(const Operation& op, const AnyGemmPlan& plan) {
   const Scalar<float> unscaled = 1;
   AnyGemmPlan::Arguments arguments{state.shapes, one, zero, {}, {unscaled, unscaled}};
   for (Dense& m : arguments.matrices) {
-    BELAY_TRY(const Region all,
-              scratch(((m.count - 1) * m.stride + m.first.outer() * m.first.stride) *
-                      m.first.element_size));
+    const Footprint bytes = footprint_of(m.cover());  // From address zero.
+    BELAY_TRY(const Region all, scratch(bytes.empty() ? 0 : bytes.end()));
     m.first.stamp = all.stamp;
     m.first.data = all.data;
   }
@@ -179,19 +179,20 @@ Result<> AnyGemmPlan::execute(StreamArg stream, const Arguments& arguments) cons
                                                            "the plan was moved from");
   const Routine op(stream, "GemmPlan::execute", state->types[2], alpha, beta);
   BELAY_TRY(check(op, spec, *state, arguments));
+  const auto& [a, b, c] = matrices;
+  BELAY_TRY(op.check_output("c", c, {{"a", a}, {"b", b}}));
 
   // A single row or column may have come in the other order, so the plan's own layouts are used.
   LtOperands operands{state->shapes, bias, {scales[0].coefficient, scales[1].coefficient}};
   for (int i = 0; i < 3; ++i) operands.matrices[i].first.data = matrices[i].first.data;
   const bool mixed = state->lt && alpha.on_device != beta.on_device;
-  return op.run(
-      {state->memory.operand(/*with_spare=*/mixed), reads("a", matrices[0].cover()),
-       reads("b", matrices[1].cover()), reads("bias", bias), reads("a_scale", scales[0].region),
-       reads("b_scale", scales[1].region), writes("c", matrices[2].cover())},
-      [&](Work& work) -> Result<> {
-        if (mixed) BELAY_TRY(work.gather_scalars(state->memory.spare()));
-        return multiply(work, spec, *state, operands);
-      });
+  return op.run({state->memory.operand(/*with_spare=*/mixed), reads("a", a, c), reads("b", b, c),
+                 reads("bias", bias), reads("a_scale", scales[0].region),
+                 reads("b_scale", scales[1].region), writes("c", c)},
+                [&](Work& work) -> Result<> {
+                  if (mixed) BELAY_TRY(work.gather_scalars(state->memory.spare()));
+                  return multiply(work, spec, *state, operands);
+                });
 }
 
 }  // namespace belay::detail

@@ -104,6 +104,12 @@ ElementType bias_type(const std::array<ElementType, 3>& types) {
 Result<LtGemm> LtGemm::create(Launch& launch, const LtProblem& problem) {
   LtGemm gemm;
   BELAY_TRY(const auto shapes, shapes_of({"gemm", {}}, problem.spec, problem.types));
+  for (const Dense& m : shapes) {  // No size can overflow after this, however it is padded.
+    const auto padded = [](Index extent) { return double(extent) + kStagedAlignment; };
+    if (padded(m.rows()) * padded(m.cols()) * double(m.count) <= 0x1p56) continue;
+    return Error(ErrorCode::kNotSupported, join({m.count, " matrices of ", m.rows(), "x", m.cols(),
+                                                 " are beyond any device"}));
+  }
   gemm.lay_out(problem, shapes);
   BELAY_TRY(gemm.describe(launch, problem));
   BELAY_TRY(gemm.find_algorithms(launch, problem));

@@ -10,6 +10,16 @@ Result<> Routine::match_shape(const char* name, const Region& a, const char* oth
   return refuse(name, " is ", a.rows, "x", a.cols, ", ", other, " is ", b.rows, "x", b.cols);
 }
 
+Result<> Routine::check_output(const char* name, const Dense& output, Inputs inputs) const {
+  BELAY_TRY(output.check_disjoint(*this, name));
+  for (const auto& [other, input] : inputs) {
+    if (output.count > 1 && output.meets(input)) {
+      return fail(ErrorCode::kOverlap, name, " shares an element with ", other);
+    }
+  }
+  return {};
+}
+
 Result<> Routine::add_scalars(std::span<const Operand> operands, Operand* all) const {
   BELAY_TRY(alpha.check(*this, "alpha"));
   BELAY_TRY(beta.check(*this, "beta"));

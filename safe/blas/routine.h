@@ -39,6 +39,15 @@ class PlanMemory {
   Buffer buffer_;
 };
 
+// Operands of a routine whose output may be a batch. The gate sees a batch only roughly, so
+// Routine::check_output() compares these in its place.
+inline Operand reads(const char* name, const Dense& input, const Dense& output) {
+  return {name, input.cover(), false, false, output.count > 1};
+}
+inline Operand writes(const char* name, const Dense& output) {
+  return {name, output.cover(), true, false, output.count > 1};
+}
+
 class Routine : public Operation {
  public:
   Routine(StreamArg stream, const char* name, ElementType type, const AnyScalar& alpha,
@@ -67,6 +76,10 @@ class Routine : public Operation {
   Result<> match_batch(const char* name, const Dense& input, const char* other, Index count) const {
     return input.count == 1 ? Result<>() : match(name, input.count, "matrices", other, count);
   }
+
+  // Refuses a batch whose matrices share an element with each other or with an input.
+  using Inputs = std::initializer_list<std::pair<const char*, const Dense&>>;
+  Result<> check_output(const char* name, const Dense& output, Inputs inputs) const;
 
   // Passes the operands and the scalars through the gate. The body is skipped when every output
   // is empty.

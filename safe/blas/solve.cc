@@ -59,14 +59,15 @@ Result<> write_zero_pivots(Work& work, const Dense& a, const int* known, const R
       {work.type, a.count, a.strided(), known, strided(positions), nullptr}, work.launch.stream());
 }
 
-// Runs `prepare`, which may know the answer, then waits to learn whether a has a zero pivot.
+// In one operation, runs `prepare`, which may know the answer, and waits to learn whether a has a
+// zero pivot.
 Result<> refuse_zero_pivots(const Routine& op, const Dense& a, Operands operands,
                             FunctionRef<Result<const int*>(Work&)> prepare) {
   using Position = unsigned long long;
   BELAY_TRY(
       const Position found,
       op.fetch<Position>(operands, [&](Launch& launch, Position* out) -> Result<> {
-        Work work(launch, op.type, {}, {});
+        Work work(launch, op.type, op.alpha.coefficient, op.beta.coefficient);
         BELAY_TRY(std::byte * earliest, work.temporary(sizeof(Position)));
         BELAY_TRY(sys::cudaMemsetAsync(earliest, 0xff, sizeof(Position), launch.stream()));
         if (!a.empty()) {
@@ -103,9 +104,27 @@ Result<> by_columns(Work& work, const Dense& batch, bool written,
   return listed(copy);
 }
 
-// getrs and getri: `call(work, factors, ld, out, ld)`, where both are lists of addresses.
+// cuBLAS follows pivots blindly, and those of a graph that has not yet run are zero.
+Result<const int*> usable_pivots(Work& work, const AnyLu& lu) {
+  if (!lu.recorded) return lu.pivots.data<int>();
+  BELAY_TRY(std::byte * memory, work.temporary(lu.pivots.bytes()));
+  const kernels::ClampPivotsArgs args{lu.pivots.data<int>(), reinterpret_cast<int*>(memory),
+                                      lu.factors.count * lu.factors.rows(), int(lu.factors.rows())};
+  BELAY_TRY(kernels::clamp_pivots(args, work.launch.stream()));
+  return args.to;
+}
+
+// What getrs and getri hand to cuBLAS. `factors` and `results` are lists of addresses.
+struct Solving {
+  Untyped factors;
+  int factors_ld;
+  const int* pivots;
+  Untyped results;
+  int results_ld;
+};
+
 Result<> with_factors(const Routine& op, const AnyLu& lu, const char* name, const Dense& out,
-                      FunctionRef<Result<>(Work&, Untyped, int, Untyped, int)> call) {
+                      FunctionRef<Result<>(Work&, const Solving&)> call) {
   const Dense& a = lu.factors;
   if (lu.pivots.bytes() != a.count * a.rows() * Index{sizeof(int)}) {
     return op.fail(ErrorCode::kExpired, "lu was moved from");
@@ -113,16 +132,16 @@ Result<> with_factors(const Routine& op, const AnyLu& lu, const char* name, cons
   BELAY_TRY(op.match(name, out.rows(), "rows", "lu", a.rows()));
   BELAY_TRY(op.match(name, out.count, "matrices", "lu", a.count));
   BELAY_TRY(check_32_bits(op, name, out));
-  BELAY_TRY(out.check_disjoint(op, name));
-  return op.run(
-      {reads("lu", a.cover()), reads("lu", lu.pivots.region()), writes(name, out.cover())},
-      [&](Work& work) {
-        return by_columns(work, a, false, [&](Untyped factors, int factors_ld) {
-          return by_columns(work, out, true, [&](Untyped results, int results_ld) {
-            return call(work, factors, factors_ld, results, results_ld);
-          });
-        });
-      });
+  BELAY_TRY(op.check_output(name, out, {{"lu", a}}));
+  return op.run({reads("lu", a, out), reads("lu", lu.pivots.region()), writes(name, out)},
+                [&](Work& work) -> Result<> {
+                  BELAY_TRY(const int* pivots, usable_pivots(work, lu));
+                  return by_columns(work, a, false, [&](Untyped factors, int factors_ld) {
+                    return by_columns(work, out, true, [&](Untyped results, int results_ld) {
+                      return call(work, {factors, factors_ld, pivots, results, results_ld});
+                    });
+                  });
+                });
 }
 
 // `m` holds the triangle `t`. b is column-major.
@@ -168,21 +187,27 @@ Result<> trsm(StreamArg stream, ElementType type, Side side, const Triangular& a
   BELAY_TRY(op.match_side("a", n, "rows", side, "b", b.first));
   BELAY_TRY(op.match_batch("a", a.stored, "b", b.count));
   BELAY_TRY(check_report(op, zero_pivots, a.stored));
-  BELAY_TRY(b.check_disjoint(op, "b"));
+  BELAY_TRY(op.check_output("b", b, {{"a", a.stored}}));
 
-  const Operand input = reads("a", a.stored.cover());
-  const Operand output = writes("b", b.cover());
-  const Region report = region_or_none(zero_pivots);
-  Dense diagonals = a.stored;
-  if (a.diagonal == Diagonal::kUnit) diagonals.first.rows = 0;
-  if (a.storage == Storage::kBatched && !zero_pivots && !diagonals.empty()) {
-    BELAY_TRY(refuse_zero_pivots(op, diagonals, {input, output},
-                                 [](Work&) { return Result<const int*>(nullptr); }));
+  const auto solve = [&](Work& work) -> Result<const int*> {
+    if (!b.empty()) BELAY_TRY(solve_triangles(work, side, a, b));
+    return nullptr;
+  };
+  const bool may_be_singular = a.diagonal == Diagonal::kStored && !a.stored.empty();
+  if (a.storage == Storage::kBatched && !zero_pivots && may_be_singular) {
+    BELAY_TRY(alpha.check(op, "alpha"));
+    return refuse_zero_pivots(
+        op, a.stored, {reads("alpha", alpha.region), reads("a", a.stored, b), writes("b", b)},
+        solve);
   }
-  return op.run({input, writes("zero_pivots", report), output}, [&](Work& work) -> Result<> {
-    BELAY_TRY(write_zero_pivots(work, diagonals, nullptr, report));
-    return b.empty() ? Result<>() : solve_triangles(work, side, a, b);
-  });
+  const Region report = region_or_none(zero_pivots);
+  return op.run({reads("a", a.stored, b), writes("zero_pivots", report), writes("b", b)},
+                [&](Work& work) -> Result<> {
+                  BELAY_TRY(solve(work));
+                  if (!zero_pivots) return {};
+                  return write_zero_pivots(work, may_be_singular ? a.stored : a.stored.block({}),
+                                           nullptr, report);
+                });
 }
 
 Result<AnyLu> getrf(StreamArg stream, ElementType type, const Dense& a,
@@ -194,7 +219,9 @@ Result<AnyLu> getrf(StreamArg stream, ElementType type, const Dense& a,
   BELAY_TRY(a.check_disjoint(op, "a"));
   BELAY_TRY(Buffer pivots, op.allocate(a.count * a.rows(), sizeof(int)));
 
+  bool recorded = false;
   const auto factor = [&](Work& work) -> Result<const int*> {
+    recorded = work.launch.capturing();
     if (a.empty()) return nullptr;
     BELAY_TRY(std::byte * status, work.temporary(a.count * Index{sizeof(int)}));
     BELAY_TRY(by_columns(work, a, true, [&](Untyped matrices, int ld) {
@@ -207,7 +234,7 @@ Result<AnyLu> getrf(StreamArg stream, ElementType type, const Dense& a,
   };
   const Region report = region_or_none(zero_pivots);
   const Operand operands[] = {writes("pivots", pivots.region()), writes("zero_pivots", report),
-                              writes("a", a.cover())};
+                              writes("a", a)};
   if (zero_pivots) {
     BELAY_TRY(op.run(operands, [&](Work& work) -> Result<> {
       BELAY_TRY(const int* known, factor(work));
@@ -216,35 +243,33 @@ Result<AnyLu> getrf(StreamArg stream, ElementType type, const Dense& a,
   } else {
     BELAY_TRY(refuse_zero_pivots(op, a, {operands, std::size(operands)}, factor));
   }
-  return AnyLu{a, std::move(pivots)};
+  return AnyLu{a, std::move(pivots), recorded};
 }
 
 Result<> getrs(StreamArg stream, ElementType type, const AnyLu& lu, blas::Form form,
                const Dense& b) {
   const auto operation = operation_of(form != blas::Form::kPlain, form == blas::Form::kAdjoint);
-  return with_factors(Routine(stream, "getrs", type), lu, "b", b,
-                      [&](Work& work, Untyped factors, int lda, Untyped results, int ldb) {
-                        return work.cublas([&](auto blas, auto handle) {
-                          int bad_argument = 0;
-                          return blas.getrsBatched(handle, operation, int(b.rows()), int(b.cols()),
-                                                   factors, lda, lu.pivots.data<int>(), results,
-                                                   ldb, &bad_argument, int(b.count));
-                        });
-                      });
+  const Routine op(stream, "getrs", type);
+  return with_factors(op, lu, "b", b, [&](Work& work, const Solving& s) {
+    return work.cublas([&](auto blas, auto handle) {
+      int bad_argument = 0;
+      return blas.getrsBatched(handle, operation, int(b.rows()), int(b.cols()), s.factors,
+                               s.factors_ld, s.pivots, s.results, s.results_ld, &bad_argument,
+                               int(b.count));
+    });
+  });
 }
 
 Result<> getri(StreamArg stream, ElementType type, const AnyLu& lu, const Dense& inverse) {
   const Routine op(stream, "getri", type);
   BELAY_TRY(op.match_shape("inverse", inverse.first, "lu", lu.factors.first));
-  return with_factors(
-      op, lu, "inverse", inverse,
-      [&](Work& work, Untyped factors, int lda, Untyped results, int ldc) -> Result<> {
-        BELAY_TRY(std::byte * status, work.temporary(inverse.count * Index{sizeof(int)}));
-        return work.cublas([&](auto blas, auto handle) {
-          return blas.getriBatched(handle, int(inverse.rows()), factors, lda, lu.pivots.data<int>(),
-                                   results, ldc, Untyped{status}, int(inverse.count));
-        });
-      });
+  return with_factors(op, lu, "inverse", inverse, [&](Work& work, const Solving& s) -> Result<> {
+    BELAY_TRY(std::byte * status, work.temporary(inverse.count * Index{sizeof(int)}));
+    return work.cublas([&](auto blas, auto handle) {
+      return blas.getriBatched(handle, int(inverse.rows()), s.factors, s.factors_ld, s.pivots,
+                               s.results, s.results_ld, Untyped{status}, int(inverse.count));
+    });
+  });
 }
 
 }  // namespace belay::detail

@@ -31,6 +31,7 @@ namespace detail {
 struct AnyLu {
   Dense factors;
   Buffer pivots;
+  bool recorded;  // By a graph, which may not have run.
 };
 
 Result<> trsm(StreamArg stream, ElementType type, Side side, const Triangular& a, const Dense& b,
@@ -59,7 +60,7 @@ Result<> trsm(StreamArg stream, B&& b, const A& a, const ScalarFor<B>& alpha = 1
                       {detail::region_of(b)}, alpha);
 }
 
-// The same for batches. A batch of one as a serves every b. With kSingular, b is unchanged.
+// The same for batches. A batch of one as a serves every b. Also with kSingular, b is solved for.
 template <BlasElement T, TriangleOf<T, Storage::kBatched> A>
 Result<> trsm(StreamArg stream, const A& a, const BatchView<T>& b,
               const Scalar<Given<T>>& alpha = 1, const ZeroPivots& zero_pivots = {}) {
@@ -75,7 +76,7 @@ Result<> trsm(StreamArg stream, const BatchView<T>& b, const A& a,
 }
 
 // What getrf leaves: a view of the factored batch, and the row exchanges, which only getrf can
-// write and so are always in range.
+// write.
 template <BlasElement T>
 class LuFactors {
  public:

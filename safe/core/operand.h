@@ -16,6 +16,7 @@ struct Operand {
   Region region;
   bool written;
   bool in_place = false;
+  bool compared = false;  // The caller has shown it apart from the other operands so marked.
 };
 
 // An empty region costs nothing, so Region{} stands for an operand that is absent.

@@ -53,8 +53,8 @@ bool in_place(const Operand& a, const Operand& b) {
         slot->allocation, {footprint_of(operand.region), operand.written}};
     for (std::size_t i = 0; i < count_; ++i) {
       if (touches_[i].allocation == touch.allocation &&
-          touches_[i].access.conflicts_with(touch.access) && !in_place(*sources[i], operand))
-          [[unlikely]] {
+          touches_[i].access.conflicts_with(touch.access) && !in_place(*sources[i], operand) &&
+          !(sources[i]->compared && operand.compared)) [[unlikely]] {
         return refuse(call_.fail(ErrorCode::kOverlap, operand.name, " shares an element with ",
                                  sources[i]->name));
       }

@@ -1,6 +1,7 @@
 // Particular inputs: those that cuBLAS gets wrong, and those that must be refused.
 #include <cmath>
 #include <limits>
+#include <random>
 #include <set>
 #include <sstream>
 
@@ -200,6 +201,30 @@ TEST_F(DenseTest, ABatchIsRefusedAsOutputExactlyWhenItsMatricesMeet) {
   }
 }
 
+TEST_F(DenseTest, TwoBatchesAreRefusedExactlyWhenTheyMeet) {
+  auto storage = must(Vector<float>::zeros(stream, 200));
+  const auto square = zeros(3, 3);
+  std::mt19937 random(1);
+  int accepted = 0;
+  for (int round = 0; round < 600; ++round) {
+    const Index count = 2 + random() % 3;
+    std::array<std::set<Index>, 2> positions;
+    const auto draw = [&](std::set<Index>& all) {
+      const Index offset = random() % 12, ld = 2 + random() % 12, stride = random() % 40;
+      for (Index i = 0; i < count * 6; ++i)
+        all.insert(offset + i / 6 * stride + i % 6 / 2 * ld + i % 2);
+      return must(as_batch(must(slice(storage, {offset, 180})), {count, {2, 3, ld}, stride}));
+    };
+    const auto a = draw(positions[0]), c = draw(positions[1]);
+    const bool apart =
+        std::ssize(positions[1]) == count * 6 &&
+        std::ranges::none_of(positions[0], [&](Index i) { return positions[1].contains(i); });
+    EXPECT_EQ(blas::gemm(stream, a, square, c).ok(), apart) << round;
+    accepted += apart;
+  }
+  EXPECT_GT(accepted, 10);
+}
+
 TEST_F(DenseTest, SingularMatricesAreReportedOnTheHostOrOnTheDevice) {
   const auto three = [&](auto& storage) { return must(as_batch(storage, {3, {2, 2}})); };
   auto first = vector({2, 0, 0, 2, 1, 2, 2, 4, 0, 0, 0, 1}),
@@ -213,8 +238,7 @@ TEST_F(DenseTest, SingularMatricesAreReportedOnTheHostOrOnTheDevice) {
 
   auto b = must(to_device(stream, counting(12)));
   EXPECT_THAT(blas::trsm(stream, upper(lu.factors()), three(b)), FailsWith(kSingular, "matrix 1"));
-  EXPECT_THAT(b, HasElements(counting(12)));
-  must(fill(stream, *as_matrix(b, {4, 3}), 1));
+  EXPECT_THAT(*slice(b, {.size = 4}), HasElements({0.5, 1, 1.5, 2}));
   must(blas::trsm(stream, transposed(upper(lu.factors())), three(b), 1, positions));
   EXPECT_THAT(positions, HasElements({blas::kNone, 1, 0}));
 }

@@ -25,6 +25,9 @@ TEST_F(DenseTest, SpecsAreValidatedAndKeyAHashTable) {
               refused("overflow"));
   EXPECT_THAT(GemmPlan<c32>::create(stream, {.activation = Activation::kRelu}),
               FailsWith(kNotSupported));
+  EXPECT_THAT(
+      (GemmPlan<std::int8_t, std::int8_t, std::int32_t>::create(stream, {Index{1} << 60, 1, 1})),
+      FailsWith(kNotSupported, "beyond any device"));
   EXPECT_THAT(GemvPlan<f16>::create(stream, {2, -3}), refused("below 0"));
   EXPECT_EQ(
       (std::unordered_set<GemmSpec>{{.m = 1}, {.n = 1}, {.m = 1}, {.m = 1, .tune = true}}).size(),
@@ -183,6 +186,23 @@ TEST_F(DenseTest, AGraphOutlivesItsPlanItsBuffersAndAnotherGraph) {
   EXPECT_THAT(range_of(stream, result.view()), IsAll(80 * 160 * 4));
   must(first->replay(must(context.create_stream())));
   EXPECT_THAT(range_of(stream, result.view()), IsAll(80 * 160 * 81));
+}
+
+TEST_F(DenseTest, TheFactorsOfAGraphThatHasNotRunHarmNothing) {
+  auto a = matrix({{0, 4}, {2, 0}});
+  auto all = vector({77, 8, 2});
+  auto positions = must(Vector<Index>::zeros(stream, 1));
+  const auto b = must(as_matrix(*slice(all, {1, 2}), {2, 1}));
+  std::optional<blas::LuFactors<float>> lu;
+  const Graph graph = must(Graph::capture(stream, [&]() -> Result<> {
+    BELAY_TRY(lu, blas::getrf(stream, BatchView<float>(a), positions));
+    return {};
+  }));
+  must(blas::getrs(stream, *lu, b));
+  must(copy(stream, matrix({{8}, {2}}), b));
+  must(graph.replay(stream));
+  must(blas::getrs(stream, *lu, b));
+  EXPECT_THAT(all, HasElements({77, 1, 2}));
 }
 
 TEST_F(DenseTest, TwoThreadsEachGetTheirOwnProducts) {

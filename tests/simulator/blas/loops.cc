@@ -78,6 +78,11 @@ void list_addresses(const kernels::ListAddressesArgs& args) {
   for (Index i = 0; i < args.count; ++i) args.addresses[i] = args.first + i * args.stride_bytes;
 }
 
+void clamp_pivots(const kernels::ClampPivotsArgs& args) {
+  if (!valid(args.from, args.count) || !valid(args.to, args.count)) return;
+  for (Index i = 0; i < args.count; ++i) args.to[i] = std::clamp(args.from[i], 1, args.rows);
+}
+
 void find_zero_pivots(const kernels::FindZeroPivotsArgs& args) {
   const Elements a{args.type, args.a}, positions{kI64, args.positions};
   if (!a.valid(args.batch) || !positions.valid()) return;
@@ -98,6 +103,7 @@ const Part kPart([] {
   stand_in<&kernels::gemv, &multiply>();
   stand_in<&kernels::small_gemm, &multiply>();
   stand_in<&kernels::list_addresses, &list_addresses>();
+  stand_in<&kernels::clamp_pivots, &clamp_pivots>();
   stand_in<&kernels::find_zero_pivots, &find_zero_pivots>();
 });
 
