@@ -3,6 +3,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "belay/safe/blas/classic_gemm.h"
 #include "belay/safe/blas/own_product.h"
 
 namespace belay::detail {
@@ -117,6 +118,7 @@ Result<> gemv(StreamArg stream, ElementType type, const Dense& a, const Band* ba
     if (x.empty()) return work.scale_by_beta({y});  // cuBLAS would leave y as it is.
     if (band == nullptr) {
       if (const auto own = OwnProduct::choose(type, a, {x}, {y})) return own->run(work);
+      if (is_vast(a.first)) return classic_gemm(work, a, {x}, {y});
     }
     return staged(work, a.conjugated && !a.first.row_major(), is_scattered(a.first), a.first, x, y,
                   [&](const Region& m, const Region& input, const Region& output) {

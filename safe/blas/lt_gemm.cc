@@ -111,6 +111,11 @@ Result<LtGemm> LtGemm::create(Launch& launch, const LtProblem& problem) {
                                                  " are beyond any device"}));
   }
   gemm.lay_out(problem, shapes);
+  if (std::min(problem.spec.m, problem.spec.n) == 1 &&
+      (is_vast(gemm.shapes_[0].first) || is_vast(gemm.shapes_[1].first))) {
+    return Error(ErrorCode::kNotSupported,
+                 "cuBLASLt cannot multiply a vector by a matrix with lines this long");
+  }
   BELAY_TRY(gemm.describe(launch, problem));
   BELAY_TRY(gemm.find_algorithms(launch, problem));
   return gemm;

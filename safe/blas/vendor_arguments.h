@@ -67,7 +67,13 @@ inline bool is_plain(const Dense& m) {
   return !m.first.row_major() && !m.conjugated && !is_spread(m.first);
 }
 
-// The general products cope, except where the lines are mostly gaps.
+// Lines too long for the kernels that multiply a matrix by a vector, even with no gaps.
+inline bool is_vast(const Region& m) {
+  return m.stride > 1 << 25 && m.outer() > 1 && m.inner() > 1 &&
+         (m.inner() > 1 << 28 || m.stride * m.outer() > INT_MAX);
+}
+
+// Otherwise the general products cope, except where the lines are mostly gaps.
 inline bool is_scattered(const Region& m) {
   return is_spread(m) && (m.inner() == 1 || m.stride > 16 * m.inner());
 }

@@ -46,6 +46,7 @@ class LargeTest : public DenseTest {
     must(blas::trmm(stream, a, upper(gram), a));
     EXPECT_THAT(must(row(a, m - 1)), HasElements(counting(n)));
     must(blas::trsm(stream, a, upper(gram), 2));
+    EXPECT_THAT(must(row(a, m - 1)), HasElements(std::vector(n, 2)));
     auto y = must(Vector<float>::zeros(stream, m));
     must(blas::gemv(stream, a, ones(n), y));
     EXPECT_EQ(must(blas::asum(stream, y)), 6 * n);
@@ -169,7 +170,21 @@ TEST_F(LargeTest, ATallMatrixMayPass32Bits) {
   expect_right_with_tall((1 << 21) + 8, 40);
 }
 
-TEST_F(LargeTest, ThreeColumnsMayPass32Bits) { expect_right_with_tall((1 << 30) + 64, 3); }
+TEST_F(LargeTest, ThreeColumnsMayPass32Bits) {
+  expect_right_with_tall((1 << 30) + 64, 3);
+
+  // The longest lines that gemv takes whole, and longer ones, for both of cuBLAS's kernels.
+  for (const Index m : {1 << 28, (1 << 28) + 8}) {
+    auto a = filled<c32>({m, 4}, 0);
+    auto tall = must(Vector<c32>::zeros(stream, m));
+    auto few = vector<c32>({1, 1, 1, 1});
+    must(fill(stream, must(row(a, 0)), c32(0, 1)));
+    must(fill(stream, must(row(a, m - 1)), 2));
+    must(blas::gemv(stream, a, few, tall));
+    must(blas::gemv(stream, adjoint(a), tall, reversed(few), {.beta = -3}));
+    EXPECT_THAT(few, HasElements({17, 17, 17, 17}));
+  }
+}
 
 // These sizes take other routes than those of the property tests.
 TEST_F(LargeTest, ElementwiseRoutinesCoverALargeBlockAndNothingElse) {
