@@ -11,6 +11,12 @@
 
 #include "belay/kernels/small_float.h"
 
+#ifdef __CUDACC__
+#define BELAY_HOST_DEVICE __host__ __device__
+#else
+#define BELAY_HOST_DEVICE
+#endif
+
 namespace belay {
 
 using Index = std::int64_t;

@@ -22,9 +22,10 @@ class SmallFloat {
     const auto magnitude = std::bit_cast<double>(wide << 1 >> 1);
     const int exponent = std::clamp(int(wide << 1 >> 53) - 1023, 1 - kBias, kBias + 2);
     const double steps = std::min(magnitude * power_of_two(kFraction - exponent), 0x1p20);
-    const int code = magnitude != magnitude
-                         ? kSign - 1
-                         : std::min(((exponent + kBias - 1) << kFraction) + round(steps), +kLargest);
+    const int code =
+        magnitude != magnitude
+            ? kSign - 1
+            : std::min(((exponent + kBias - 1) << kFraction) + round(steps), +kLargest);
     bits_ = static_cast<Bits>(code | (wide >> 63 ? kSign : 0));
   }
 

@@ -7,12 +7,6 @@
 
 #include "belay/kernels/dense/operands.h"
 
-#ifdef __CUDACC__
-#define BELAY_HOST_DEVICE __host__ __device__
-#else
-#define BELAY_HOST_DEVICE
-#endif
-
 namespace belay::kernels::sparse {
 
 // A counter or position that many threads update, in the type that CUDA's atomics take.

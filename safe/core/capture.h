@@ -25,7 +25,7 @@ struct Capture {
   Lane* lane;    // Where calls are recorded.
   std::thread::id thread = std::this_thread::get_id();
   std::unordered_map<Allocation*, History> histories = {};
-  std::vector<std::shared_ptr<const void>> retained = {};
+  std::vector<std::shared_ptr<Allocation>> retained = {};
   std::vector<Signal> signals = {};
 };
 

@@ -165,8 +165,8 @@ bool Visit::begin(ContextState& context, Purpose purpose) {
     return false;
   }
   selected_ = device_.select(context);
-  const bool objects = context.closed_ || context.has_kept_.load(std::memory_order_relaxed);
-  return selected_.ok() && (purpose == Purpose::kWait || !objects);
+  const bool unfit = context.closed_ || context.has_kept_.load(std::memory_order_relaxed);
+  return selected_.ok() && (purpose == Purpose::kWait || !unfit);
 }
 
 // Empty for a null context.

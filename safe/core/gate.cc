@@ -25,10 +25,6 @@ Result<Buffer> Launch::allocate(Index bytes, Fill fill) {
   return buffer;
 }
 
-void Launch::retain(std::shared_ptr<const void> resource) {
-  if (capture_) capture_->retained.push_back(std::move(resource));
-}
-
 Result<int*> Launch::alarm(ErrorCode code, const char* message) {
   if (!capture_) return context_->alarms.arm(*context_, *lane_, code, message);
   for (const Signal& signal : capture_->signals) {

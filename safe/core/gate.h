@@ -54,12 +54,7 @@ class Operation : public Call {
   // As enqueue(), for work that a graph cannot hold: during a capture it is refused.
   Result<> enqueue_uncaptured(Operands operands, Body body, Then then = Then::kReturn) const;
 
-  // As enqueue_uncaptured(), then waits for the work.
-  Result<> enqueue_and_wait(Operands operands, Body body) const {
-    return enqueue_uncaptured(operands, body, Then::kWait);
-  }
-
-  // As enqueue_and_wait(), for work that brings a value to the host. `body(launch, out)` enqueues a
+  // Waits for work that brings a value to the host, and returns it. `body(launch, out)` enqueues a
   // kernel or copy that writes `*out`, which is pinned memory that the device can address.
   template <Storable T, class Writer>
     requires(sizeof(T) <= kFetchBytes)

@@ -16,8 +16,8 @@ using Attachments = std::vector<std::shared_ptr<void>>;
 std::size_t new_attachment_index();
 void attachment_type_created();
 
-// The body runs under the context's lock, so it must not wait
-// for the device. It may run other operations on the same stream.
+// The body runs under the context's lock, so it must not wait for the device. It may run other
+// operations on the same stream.
 class Launch {
  public:
   // The cudaStream_t to enqueue on.
@@ -45,12 +45,9 @@ class Launch {
   // written once, not on each replay.
   Result<Buffer> allocate(Index bytes, Fill fill = Fill::kNothing);
 
-  // During a capture, keeps `resource` alive as long as the graph.
-  void retain(std::shared_ptr<const void> resource);
-
-  // A flag that this body's kernels may set to 1. Waits for work that depends on
-  // them then fail with `code` and `message`, which must be a literal. The body must not allocate
-  // or run another operation after asking for it.
+  // A flag that this body's kernels may set to 1. Waits for work that depends on them then fail
+  // with `code` and `message`, which must be a literal. The body must not allocate or run another
+  // operation after asking for it.
   Result<int*> alarm(ErrorCode code, const char* message);
 
   // This operation's number on its stream.

@@ -12,12 +12,6 @@
 
 #include "belay/safe/core/gate.h"
 
-#ifdef __CUDACC__
-#define BELAY_HOST_DEVICE __host__ __device__
-#else
-#define BELAY_HOST_DEVICE
-#endif
-
 namespace belay {
 
 // What a kernel gets in place of a view. Nothing about them is checked.
