@@ -100,6 +100,11 @@ int live_count() {
   return total;
 }
 
+// The object whose own release is made to fail cannot be released.
+bool is_a_release(const std::string& function) {
+  return function.find("Destroy") != std::string::npos || function == "cudaFreeHost";
+}
+
 TEST(FaultSweep, EachFailedCallComesBackAsAnErrorAndLeaksNothing) {
   BELAY_SKIP_WITHOUT_SIMULATOR();
   must(workload());  // The first run also makes calls that are made only once.
@@ -122,11 +127,8 @@ TEST(FaultSweep, EachFailedCallComesBackAsAnErrorAndLeaksNothing) {
     SCOPED_TRACE("call " + std::to_string(swept) + ", " + failed);
     ASSERT_FALSE(outcome.ok());
     EXPECT_EQ(outcome.error().vendor_status().function(), failed) << outcome.error();
-
-    // The object whose own release was made to fail cannot be released.
     must(sys::cudaDeviceSynchronize());
-    const bool releases = failed.find("Destroy") != std::string::npos || failed == "cudaFreeHost";
-    ASSERT_EQ(live_count() - before, releases ? 1 : 0) << simulator::live_objects();
+    ASSERT_EQ(live_count() - before, is_a_release(failed) ? 1 : 0) << simulator::live_objects();
   }
   EXPECT_GT(swept, 300);
 }

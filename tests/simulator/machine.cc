@@ -119,12 +119,12 @@ void fault(const std::string& reason) {
 
 Counted::Counted(const char* kind) : kind_(kind) {
   const Machine::Lock lock(machine().mutex);
-  ++machine().live[kind_];
+  machine().live[kind_].insert(this);
 }
 
 Counted::~Counted() {
   const Machine::Lock lock(machine().mutex);
-  --machine().live[kind_];
+  machine().live[kind_].erase(this);
 }
 
 }  // namespace belay::simulator

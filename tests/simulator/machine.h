@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "belay/tests/simulator/device.h"
@@ -40,9 +41,7 @@ struct Queue {
   bool capture_ruined = false;
 };
 
-struct MemoryPool : Counted {
-  explicit MemoryPool(int device) : Counted("memory pool"), device(device) {}
-
+struct MemoryPool {
   int device;
   std::int64_t used = 0;
   std::int64_t reserved = 0;
@@ -81,7 +80,7 @@ struct Machine {
   std::map<sys::cudaStream_t, std::shared_ptr<Queue>> streams;
   std::vector<std::shared_ptr<Queue>> orphans;  // Destroyed streams that still have work.
   std::map<const std::byte*, Memory> memory;
-  std::map<std::string, int> live;
+  std::map<std::string, std::set<const void*>> live;  // By kind.
 
  private:
   // Runs the next operation that `point` needs. False if a hold is in the way.

@@ -14,7 +14,14 @@ using sys::cudaError_t;
 using sys::cudaMemPool_t;
 using sys::cudaStream_t;
 using Lock = Machine::Lock;
-using PoolHandle = std::shared_ptr<MemoryPool>;
+using SharedPool = std::shared_ptr<MemoryPool>;
+
+struct PoolHandle : Counted {
+  explicit PoolHandle(int device)
+      : Counted("memory pool"), pool(std::make_shared<MemoryPool>(MemoryPool{device})) {}
+
+  SharedPool pool;
+};
 
 constexpr int kPinned = -1;
 constexpr int64_t kGuardBytes = 256;
@@ -22,7 +29,7 @@ constexpr std::byte kGuard{0xa5};
 constexpr int kPoison = 0xff;  // NaN in every floating-point type, and -1 as an index.
 constexpr int64_t kMostPoisonedBytes = int64_t{1} << 20;
 
-PoolHandle& pool_of(cudaMemPool_t pool) { return *reinterpret_cast<PoolHandle*>(pool); }
+SharedPool& pool_of(cudaMemPool_t pool) { return reinterpret_cast<PoolHandle*>(pool)->pool; }
 const char* kind_of(const Memory& m) { return m.device == kPinned ? "pinned memory" : "memory"; }
 
 // The allocation that `pointer` is inside, if any.
@@ -43,7 +50,7 @@ int64_t bytes_on(int device) {
   return total;
 }
 
-cudaError_t allocate(void** data, size_t bytes, int device, const PoolHandle& pool) {
+cudaError_t allocate(void** data, size_t bytes, int device, const SharedPool& pool) {
   const Lock lock(machine().mutex);
   *data = nullptr;
   if (machine().fatal != sys::cudaSuccess || bytes == 0) return machine().fatal;
@@ -61,7 +68,7 @@ cudaError_t allocate(void** data, size_t bytes, int device, const PoolHandle& po
   std::fill_n(begin + bytes, kGuardBytes, kGuard);
   std::memset(begin, kPoison, std::min(memory.bytes, kMostPoisonedBytes));
   machine().memory.emplace(begin, memory);
-  ++machine().live[kind_of(memory)];
+  machine().live[kind_of(memory)].insert(begin);
   if (pool) pool->reserved = std::max(pool->reserved, pool->used += memory.bytes);
   *data = begin;
   return sys::cudaSuccess;
@@ -78,7 +85,7 @@ void release(void* data) {
   }
   std::memset(begin, kPoison, std::min(memory.bytes, kMostPoisonedBytes));
   std::free(begin - kGuardBytes);
-  --machine().live[kind_of(memory)];
+  machine().live[kind_of(memory)].erase(begin);
   if (memory.pool) memory.pool->used -= memory.bytes;
 }
 
@@ -189,14 +196,13 @@ cudaError_t driver_entry_point(const char* symbol, void** function, unsigned /*v
 }
 
 cudaError_t create_pool(cudaMemPool_t* pool, const sys::cudaMemPoolProps* properties) {
-  *pool = reinterpret_cast<cudaMemPool_t>(
-      new PoolHandle(std::make_shared<MemoryPool>(properties->location.id)));
+  *pool = reinterpret_cast<cudaMemPool_t>(new PoolHandle(properties->location.id));
   return sys::cudaSuccess;
 }
 
 cudaError_t destroy_pool(cudaMemPool_t pool) {
   const Lock lock(machine().mutex);
-  delete &pool_of(pool);
+  delete reinterpret_cast<PoolHandle*>(pool);
   return machine().fatal;
 }
 

@@ -89,8 +89,9 @@ std::int64_t pending(sys::cudaStream_t stream) {
 std::string live_objects() {
   const Lock lock(machine().mutex);
   std::string list;
-  for (const auto& [kind, count] : machine().live) {
-    if (count != 0) list += (list.empty() ? "" : ", ") + std::to_string(count) + " " + kind;
+  for (const auto& [kind, objects] : machine().live) {
+    if (objects.empty()) continue;
+    list += (list.empty() ? "" : ", ") + std::to_string(objects.size()) + " " + kind;
   }
   return list;
 }
