@@ -104,7 +104,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   DeviceInfo device;
   bool only_device = false;
 
-  std::recursive_mutex mutex;
+  ContextLock mutex;
   Pool pool;
   std::deque<Lane> lanes;
   int streams = 0;

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "belay/safe/core/call.h"
+#include "belay/safe/core/context_lock.h"
 #include "belay/safe/core/result.h"
 #include "belay/sys/trace.h"
 
@@ -58,7 +59,7 @@ class Visit {
   const Call& call_;
   sys::Range range_;
   ContextState* context_ = nullptr;
-  std::unique_lock<std::recursive_mutex> lock_;
+  std::unique_lock<ContextLock> lock_;
   DeviceGuard device_;
   sys::Status selected_;
 };

@@ -1,0 +1,42 @@
+// The recursive lock of a context.
+//
+// Every call takes it, and std::recursive_mutex would be a third of what belay adds to a call. This
+// one is released by a plain store. The price is that nobody is woken: a waiter polls, briskly for
+// as long as a few launches take and then with naps.
+#pragma once
+
+#include <atomic>
+
+namespace belay::detail {
+
+class ContextLock {
+ public:
+  bool try_lock() {
+    void* const self = __builtin_thread_pointer();
+    void* owner = owner_.load(std::memory_order_relaxed);
+    if (owner != self &&
+        (owner || !owner_.compare_exchange_strong(owner, self, std::memory_order_acquire))) {
+      return false;
+    }
+    ++depth_;
+    return true;
+  }
+
+  void lock() {
+    if (!try_lock()) [[unlikely]] {
+      wait_and_lock();
+    }
+  }
+
+  void unlock() {
+    if (--depth_ == 0) owner_.store(nullptr, std::memory_order_release);
+  }
+
+ private:
+  void wait_and_lock();
+
+  std::atomic<void*> owner_ = nullptr;
+  int depth_ = 0;
+};
+
+}  // namespace belay::detail
