@@ -56,7 +56,7 @@ template <class Handle>
 Result<> with(const auto& create, sys::Status (*destroy)(Handle), const auto& body) {
   Handle handle = nullptr;
   BELAY_TRY(create(&handle));
-  const Result<> result = body(handle);
+  Result<> result = body(handle);
   BELAY_TRY(destroy(handle));
   return result;
 }

@@ -86,7 +86,7 @@ Allocation::~Allocation() {
   context->clean_up([&]() -> Result<> {
     expire();
     context->allocations.erase(this);
-    if (pooled()) return free_device(*this);
+    if (pooled) return free_device(*this);
     // Its owner reuses this memory next, so a wait that fails is worth a second try.
     if (const Result<> first = await(everything(true)); !first) {
       context->keep(first.error());
@@ -147,6 +147,8 @@ Result<Buffer> allocate_device(ContextState& context, Lane& lane, Index bytes, F
   Buffer buffer(std::make_shared<Allocation>(context, Memory::kDevice, data, bytes));
   if (bytes == 0) return buffer;
   const Touch touch{buffer.allocation().get(), buffer.allocation()->everything(true)};
+  touch.allocation->pooled = true;
+  touch.allocation->history.add({touch.access, &lane, lane.now()});
   BELAY_TRY(context.submit(lane, {&touch, 1}, [&]() -> Result<> {
     if (fill == Fill::kNothing) return {};
     return sys::cudaMemsetAsync(data, 0, bytes, lane.native());

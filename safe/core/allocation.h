@@ -28,8 +28,6 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
   // Takes the lock itself. Frees the pool's memory in stream order; for any other, waits.
   ~Allocation();
 
-  bool pooled() const { return memory == Memory::kDevice && !adopted && bytes > 0; }
-
   // Makes every view of it stale.
   void expire();
 
@@ -51,6 +49,7 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
   Slot* slot;
   History history;
   int host_holds = 0;
+  bool pooled = false;  // Whether it is the pool's to free.
 
   // For device memory that other code owns: which bytes were adopted, and whether as writable.
   std::optional<Access> adopted;

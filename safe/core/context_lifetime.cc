@@ -213,7 +213,7 @@ void ContextState::release() {
   }
   for (Allocation* allocation : allocations) {
     allocation->expire();
-    if (allocation->pooled()) pool.abandon(allocation->data, allocation->bytes);
+    if (allocation->pooled) pool.abandon(allocation->data, allocation->bytes);
   }
   released_ = true;
 

@@ -56,9 +56,16 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   bool needs_ordering() const { return lane_count_ > 2; }  // The housekeeping lane uses no memory.
 
   // After an operation, even one that failed or threw, since it may have enqueued something.
-  void record(Lane& lane, std::span<const Touch> touches) {
+  [[gnu::always_inline]] void record(Lane& lane, std::span<const Touch> touches) {
     const Tick tick = lane.advance();
-    for (const Touch& touch : touches) touch.allocation->history.add({touch.access, &lane, tick});
+    for (const Touch& touch : touches) {
+      // While there is one stream, a device buffer's only use is its allocation, moved forward.
+      if (!needs_ordering() && touch.allocation->pooled) [[likely]] {
+        touch.allocation->history.extend_only_use(tick);
+      } else {
+        touch.allocation->history.add({touch.access, &lane, tick});
+      }
+    }
     if (lane.watched()) [[unlikely]] {
       mark_watched(lane);
     }
@@ -155,12 +162,13 @@ sys::Status DeviceGuard::select(ContextState& context) {
   return switch_to(context);
 }
 
-bool Visit::begin(ContextState& context, Purpose purpose) {
+[[gnu::always_inline]] bool Visit::begin(ContextState& context, Purpose purpose) {
   if (process::forked()) [[unlikely]] {
     return false;
   }
   context_ = &context;
-  lock_ = std::unique_lock(context.mutex);
+  context.mutex.lock();
+  lock_.reset(&context.mutex);
   if (context.lost_) [[unlikely]] {
     return false;
   }

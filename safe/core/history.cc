@@ -4,7 +4,14 @@
 
 namespace belay::detail {
 
-void History::add_new(const Use& use) {
+void History::add(const Use& use) {
+  for (Use& known : uses_) {
+    if (known.lane == use.lane && known.access == use.access) {
+      known.tick = use.tick;
+      return;
+    }
+  }
+
   // Whatever would wait for a use that a write covers will wait for that write.
   std::erase_if(uses_, [&](const Use& old) {
     return (old.lane && old.lane->finished(old.tick)) ||

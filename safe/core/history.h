@@ -22,23 +22,16 @@ class History {
   History() { uses_.reserve(kUsesPerLane); }
 
   // Requires that `use` was ordered after the uses that it conflicts with.
-  void add(const Use& use) {
-    for (Use& known : uses_) {
-      if (known.lane == use.lane && known.access == use.access) {
-        known.tick = use.tick;
-        return;
-      }
-    }
-    add_new(use);
-  }
+  void add(const Use& use);
+
+  // Requires that there is exactly one.
+  void extend_only_use(Tick tick) { uses_.front().tick = tick; }
 
   void clear() { uses_.clear(); }
   const std::vector<Use>& uses() const { return uses_; }
 
  private:
   static constexpr int kUsesPerLane = 8;
-
-  void add_new(const Use& use);
 
   std::vector<Use> uses_;
 };

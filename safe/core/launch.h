@@ -30,7 +30,7 @@ class Launch {
   // stream uses it, so memory that it keeps for good need not be declared. A graph has attachments
   // of its own.
   template <class T>
-  Result<T*> attachment() {
+  [[gnu::always_inline]] Result<T*> attachment() {
     return find<T>(*own_attachments_);
   }
 
@@ -58,16 +58,23 @@ class Launch {
   Launch() = default;
 
   template <class T>
-  Result<T*> find(Attachments& attachments) {
+  [[gnu::always_inline]] Result<T*> find(Attachments& attachments) {
     static const std::size_t index = new_attachment_index();
     if (index >= attachments.size() || !attachments[index]) [[unlikely]] {
-      BELAY_TRY(auto created, T::create(*this));
-      [[maybe_unused]] static const bool noted = (attachment_type_created(), true);
-      if (index >= attachments.size()) attachments.resize(index + 1);
-      attachments[index] = std::make_shared<T>(std::move(created));
+      return attach<T>(attachments, index);
     }
     return static_cast<T*>(attachments[index].get());
   }
+
+  template <class T>
+  [[gnu::cold, gnu::noinline]] Result<T*> attach(Attachments& attachments, std::size_t index) {
+    BELAY_TRY(auto created, T::create(*this));
+    [[maybe_unused]] static const bool noted = (attachment_type_created(), true);
+    if (index >= attachments.size()) attachments.resize(index + 1);
+    attachments[index] = std::make_shared<T>(std::move(created));
+    return static_cast<T*>(attachments[index].get());
+  }
+
   Attachments& context_attachments();
 
   ContextState* context_;

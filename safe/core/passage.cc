@@ -36,7 +36,8 @@ bool in_place(const Operand& a, const Operand& b) {
   if (operands.size() >= kMostTouches) [[unlikely]] {
     return refuse(call_.refuse("more than ", kMostTouches - 1, " operands"));
   }
-  const Operand* sources[kMostTouches];
+  std::size_t count = 0;
+  bool exact = context().needs_ordering();
   for (const Operand& operand : operands) {
     const auto& [slot, generation] = operand.region.stamp;
     if (!slot) continue;
@@ -47,11 +48,24 @@ bool in_place(const Operand& a, const Operand& b) {
     if (operand.region.empty()) [[unlikely]] {
       continue;
     }
+    exact |= !slot->allocation->pooled;
+    for (std::size_t i = 0; i < count; ++i) exact |= touches_[i].allocation == slot->allocation;
+    touches_[count++].allocation = slot->allocation;
+  }
+  count_ = count;
+  exact_ = exact;
+  return !exact || measure(operands);
+}
 
+bool Passage::measure(Operands operands) {
+  const Operand* sources[kMostTouches];
+  std::size_t count = 0;
+  for (const Operand& operand : operands) {
+    if (!operand.region.stamp.slot || operand.region.empty()) continue;
     // Made in place: copying a value just written field by field stalls the processor.
-    const Touch& touch = *new (touches_ + count_) Touch{
-        slot->allocation, {footprint_of(operand.region), operand.written}};
-    for (std::size_t i = 0; i < count_; ++i) {
+    Touch& touch = touches_[count];
+    new (&touch.access) Access{footprint_of(operand.region), operand.written};
+    for (std::size_t i = 0; i < count; ++i) {
       if (touches_[i].allocation == touch.allocation &&
           touches_[i].access.conflicts_with(touch.access) && !in_place(*sources[i], operand) &&
           !(sources[i]->compared && operand.compared)) [[unlikely]] {
@@ -59,7 +73,7 @@ bool in_place(const Operand& a, const Operand& b) {
                                  sources[i]->name));
       }
     }
-    sources[count_++] = &operand;
+    sources[count++] = &operand;
   }
   return true;
 }
@@ -127,9 +141,12 @@ bool Passage::refuse(const Error& error) {
 Error Passage::refusal() const { return refused_ ? visit_.refusal() : refused_.error(); }
 
 [[gnu::always_inline]] inline void Passage::record() {
-  if (pending_) [[likely]] {
-    context().record(lane(), {touches_, count_});
+  if (!pending_) return;
+  if (!exact_ && context().needs_ordering()) [[unlikely]] {  // The body made a second stream.
+    for (Touch& touch : std::span(touches_, count_))
+      touch.access = touch.allocation->everything(true);
   }
+  context().record(lane(), {touches_, count_});
 }
 
 void Passage::commit() {

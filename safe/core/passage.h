@@ -49,6 +49,10 @@ class Passage {
 
   bool resolve(Operands operands);
   void record();
+
+  // Works out the bytes that each operand covers, and refuses an overlap. With one stream and each
+  // operand in a buffer of its own, nothing needs them.
+  bool measure(Operands operands);
   [[gnu::cold]] bool open_beside_captures(Capturing capturing);
   [[gnu::cold]] bool refuse(const Error& error);
 
@@ -57,6 +61,7 @@ class Passage {
   Launch launch_;
   Result<> refused_;
   bool pending_ = false;  // Whether there is an operation to record.
+  bool exact_ = false;    // Whether the touches have been measured.
   std::size_t count_ = 0;
   Touch touches_[kMostTouches];
 };

@@ -35,7 +35,13 @@ struct HostBox {
     requires std::is_copy_constructible_v<T>
       : value(other.value) {}
   HostBox(HostBox&& other) noexcept : value(std::move(other.value)) {}
-  HostBox& operator=(HostBox other) noexcept
+  HostBox& operator=(const HostBox& other)
+    requires std::is_copy_assignable_v<T>
+  {
+    if (this != &other) value = other.value;
+    return *this;
+  }
+  HostBox& operator=(HostBox&& other) noexcept
     requires std::is_move_assignable_v<T>
   {
     value = std::move(other.value);

@@ -3,7 +3,7 @@
 // The inline members are defined in context_state.h.
 #pragma once
 
-#include <mutex>
+#include <memory>
 
 #include "belay/safe/core/call.h"
 #include "belay/safe/core/context_lock.h"
@@ -56,10 +56,14 @@ class Visit {
   [[gnu::cold]] Error blame(const Error& error) const;
 
  private:
+  struct Unlock {
+    void operator()(ContextLock* lock) const { lock->unlock(); }
+  };
+
   const Call& call_;
   sys::Range range_;
   ContextState* context_ = nullptr;
-  std::unique_lock<ContextLock> lock_;
+  std::unique_ptr<ContextLock, Unlock> lock_;
   DeviceGuard device_;
   sys::Status selected_;
 };

@@ -48,6 +48,14 @@ TEST_F(OneStreamTest, NoEventIsRecordedAndEachCallIsOneVendorCall) {
   EXPECT_EQ(watcher.count("copy"), 32);
 }
 
+TEST_F(OneStreamTest, ASecondStreamWaitsForWhatWasEnqueuedBeforeItExisted) {
+  const auto source = must(to_device(stream, counting(4)));
+  auto x = must(Floats::zeros(stream, 4));
+  must(stream.synchronize());
+  must(copy(stream, source, x));
+  EXPECT_EQ(must(to_host(must(context.create_stream()), x)), counting(4));
+}
+
 TEST_F(OneStreamTest, AnOutputMayInterleaveWithAnInputButNotShareAnElement) {
   auto storage = must(to_device(stream, counting(8)));
   const auto a = must(as_matrix(storage, {.rows = 4, .cols = 2}));
