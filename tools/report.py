@@ -15,8 +15,8 @@ from typing import NamedTuple
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 TABLE = re.compile(r"(?<=<!-- tools/report.py -->\n)(\|.*\n)*")
 
-# Their baseline is the card's copy speed and not a vendor's call.
-AGAINST_THE_LIMIT = {"elementwise", "reduce_large"}
+# Its baseline is the card's copy speed and not a vendor's call.
+AGAINST_THE_LIMIT = "elementwise"
 
 
 class Group(NamedTuple):
@@ -46,7 +46,7 @@ def table(groups: list[Group]) -> str:
 
 
 def chart(groups: list[Group]) -> str:
-    shown = [g for g in groups if g.name not in AGAINST_THE_LIMIT and "other_" not in g.name]
+    shown = [g for g in groups if g.name != AGAINST_THE_LIMIT and "other_" not in g.name]
     shown.sort(key=lambda group: -group.mean)
     height = 22 * len(shown) + 56
 
