@@ -123,7 +123,8 @@ Result<> ContextState::start() {
 }
 
 Error ContextState::examine(const Error& error) {
-  if (lost_ || error.vendor_status().ok()) return error;
+  if (error.vendor_status().ok()) return error;
+  if (lost_) return *lost_;  // Another thread found the fault while this one waited.
   Error cause = error;
   if (cause.code() != ErrorCode::kContextLost && !lanes.empty() && !released_) {
     // The libraries report a dead device in their own words; the runtime names the fault.
