@@ -8,6 +8,7 @@
 #include <complex>
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 #include "belay/kernels/small_float.h"
 
@@ -22,6 +23,17 @@ namespace belay {
 using Index = std::int64_t;
 using c32 = std::complex<float>;
 using c64 = std::complex<double>;
+
+// How many steps cover `count`. Requires a positive step.
+template <class T>
+BELAY_HOST_DEVICE constexpr T ceil_div(T count, std::type_identity_t<T> step) {
+  return (count + step - 1) / step;
+}
+
+template <class T>
+BELAY_HOST_DEVICE constexpr T round_up(T count, std::type_identity_t<T> step) {
+  return ceil_div(count, step) * step;
+}
 
 template <class T, class... Choices>
 concept OneOf = (std::same_as<T, Choices> || ...);

@@ -13,11 +13,6 @@ namespace belay::kernels {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = 0xffffffff;
 
-template <class T>
-__host__ __device__ constexpr T ceil_div(T count, std::type_identity_t<T> step) {
-  return (count + step - 1) / step;
-}
-
 // Blocks for a grid-stride loop over `count` items: enough to cover them, within the grid's limit.
 inline unsigned blocks_for(Index count, Index per_block, Index most = 0x7fffffff) {
   return static_cast<unsigned>(std::clamp<Index>(ceil_div(count, per_block), 1, most));

@@ -121,7 +121,7 @@ Result<Pieces> Pieces::create(Bench& bench, ElementType type, Index size, int co
   const Index element = size_of(type);
   Pieces pieces;
   pieces.size_ = size;
-  pieces.pitch_ = (size + 255) / 256 * 256;
+  pieces.pitch_ = round_up(size, 256);
   pieces.count_ = count;
   const Index total = pieces.pitch_ * count;
   BELAY_TRY(pieces.owner_, Vector<std::byte>::unsafe_uninitialized(bench.stream, total * element));

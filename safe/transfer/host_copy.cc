@@ -149,8 +149,8 @@ Tiling::Tiling(const Region& region, Index elements)
       cols_(region.cols),
       tile_cols_(std::clamp<Index>(elements, 1, cols_)),
       tile_rows_(std::max<Index>(elements / tile_cols_, 1)),
-      across_((cols_ + tile_cols_ - 1) / tile_cols_),
-      count_(across_ * ((rows_ + tile_rows_ - 1) / tile_rows_)) {}
+      across_(ceil_div(cols_, tile_cols_)),
+      count_(across_ * ceil_div(rows_, tile_rows_)) {}
 
 Block Tiling::operator[](Index tile) const {
   const Index row = tile / across_ * tile_rows_;
