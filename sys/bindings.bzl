@@ -8,6 +8,7 @@ Code that depends on :curand includes "belay/sys/curand.h". docs/regenerating.md
 """
 
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_library", "cc_test")
+load("//third_party:nvcc.bzl", "merged_context")
 
 # All that the generator writes for a library with one topic, NAME standing for the library.
 _OUTPUTS = ["NAME.h"] + [
@@ -16,16 +17,15 @@ _OUTPUTS = ["NAME.h"] + [
 ]
 
 def _generate(ctx):
-    contexts = [each[CcInfo].compilation_context for each in ctx.attr.headers]
-    headers = depset(transitive = [context.headers for context in contexts])
+    context = merged_context(ctx.attr.headers)
+    headers = context.headers
     toolkit = [file for file in headers.to_list() if file.basename == "cuda_runtime_api.h"][0]
 
     arguments = ctx.actions.args()
     arguments.add_all(["--config", ctx.file.config, "--toolkit", toolkit.dirname])
     arguments.add_all(["--out", ctx.outputs.outs[0].dirname, "--build-action"])
-    for context in contexts:
-        folders = [context.includes, context.system_includes, context.quote_includes]
-        arguments.add_all(depset(transitive = folders), before_each = "--include")
+    folders = [context.includes, context.system_includes, context.quote_includes]
+    arguments.add_all(depset(transitive = folders), before_each = "--include")
     ctx.actions.run(
         executable = ctx.executable._generator,
         arguments = [arguments],

@@ -11,24 +11,25 @@ must then fail when NAME is defined, with TEXT somewhere in the diagnostic.
 
 load("@rules_cc//cc:defs.bzl", "CcInfo")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
+load("//third_party:nvcc.bzl", "merged_context")
 
 def _compile_fail_test(ctx):
     toolchain = find_cc_toolchain(ctx)
-    contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps]
+    context = merged_context(ctx.attr.deps)
 
     # The compiler runs at build time, where the headers are, and writes a script with the verdict.
     verdict = ctx.actions.declare_file(ctx.label.name + ".sh")
     arguments = ctx.actions.args()
     arguments.add_all([ctx.file._check, verdict, ctx.file.src, toolchain.compiler_executable])
     arguments.add_all(["-std=c++20", "-fsyntax-only", "-Wall", "-Werror"])
-    arguments.add_all(depset(transitive = [context.includes for context in contexts]), before_each = "-I")
-    arguments.add_all(depset(transitive = [context.system_includes for context in contexts]), before_each = "-isystem")
+    arguments.add_all(context.includes, before_each = "-I")
+    arguments.add_all(context.system_includes, before_each = "-isystem")
     ctx.actions.run(
         executable = "/bin/bash",
         arguments = [arguments],
         inputs = depset(
             [ctx.file.src, ctx.file._check],
-            transitive = [context.headers for context in contexts] + [toolchain.all_files],
+            transitive = [context.headers, toolchain.all_files],
         ),
         outputs = [verdict],
         env = {"LC_ALL": "C", "PATH": "/usr/bin:/bin"},
