@@ -1,7 +1,7 @@
 // The assertions that a library's generated abi_check.cc makes against the vendor's headers.
 //
 //   BELAY_ABI_PAIR(cudaMemcpyKind);  // Ours stands for the vendor's.
-//   BELAY_ABI_FUNCTION(cudaMemcpy);        // So the two signatures must be the same.
+//   BELAY_ABI_FUNCTION(cudaMemcpy);  // So the two signatures must be the same.
 #pragma once
 
 #include <cstddef>

@@ -25,7 +25,7 @@ def keyword(record: Cursor) -> str:
 
 
 def trace_form(type_: Type) -> str:
-    """How sys/trace.cc should read an argument of this type."""
+    """How sys/trace_line.cc should read an argument of this type."""
     canonical = type_.get_canonical()
     size = canonical.get_size()
     if canonical.kind == TypeKind.RECORD:

@@ -1,7 +1,7 @@
 // Sees every call through the sys table, and makes chosen ones fail. It works on a real GPU too.
 //
-//   CallWatcher watcher([](std::string_view function, int) { return function == "cudaHostAlloc";
-//   }); EXPECT_FALSE(belay::PinnedBuffer<float>::zeros(context, 8).ok());
+//   CallWatcher watcher([](std::string_view name, int) { return name == "cudaHostAlloc"; });
+//   EXPECT_FALSE(belay::PinnedBuffer<float>::zeros(context, 8).ok());
 //   EXPECT_EQ(watcher.count("cudaHostAlloc"), 1);
 #pragma once
 
@@ -16,7 +16,8 @@ namespace belay::simulator {
 class CallWatcher {
  public:
   // `fails` gets each function's name and the number of calls before it, on one thread at a time.
-  // A call for which it returns true is not made, and fails without harming the device.
+  // A call for which it returns true is not made, and fails without harming the device. It must
+  // not call sys or this watcher.
   explicit CallWatcher(std::function<bool(std::string_view function, int number)> fails = {});
   CallWatcher(const CallWatcher&) = delete;
   ~CallWatcher();

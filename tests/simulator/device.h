@@ -1,9 +1,8 @@
 // What stand-ins for vendor functions and kernels are written with.
 //
-//   sys::cublasStatus_t scal(sys::cublasHandle_t handle, Index n, const float* alpha, float* x,
-//   ...) {
+//   int scal(sys::cublasHandle_t handle, Index n, const float* alpha, float* x, Index) {
 //     const float factor = *alpha;  // Host arguments are read during the call.
-//     return enqueue(stream_of(handle), [=] { if (valid(x, n)) cblas_sscal(n, factor, x, 1); });
+//     return enqueue(stream_of(handle), [=] { if (valid(x, n)) scale(x, n, factor); });
 //   }
 //   sys::replace(&sys::cublasSscal_64, &scal);
 //   stand_in<&kernels::copy, &reference::copy>();

@@ -1,4 +1,5 @@
-// A test device, for machines with no GPU. After install(), belay and any sys call run on it.
+// A test device, for machines with no GPU. After install(), belay runs on it, as do the sys calls
+// that belay makes. Others fail with kMissingFunction.
 //
 //   int main(int argc, char** argv) {
 //     belay::simulator::install();
@@ -32,6 +33,8 @@ std::int64_t pending(CUstream_st* stream);
 
 // What has been created and not destroyed, such as "2 stream, 1 pinned memory". Empty if nothing.
 std::string live_objects();
+
+// The pinned host memory that is allocated now.
 std::int64_t pinned_bytes();
 
 // Stops the work that the stream is given next, and blocks waits for it, until release().
