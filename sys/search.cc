@@ -35,8 +35,11 @@ std::string beside(const std::string& path, const char* name) {
   return file.substr(0, file.rfind('/') + 1) + name;
 }
 
+// A toolkit that is given as Bazel targets need not have a folder.
+constexpr bool kToolkitHasFolder = sizeof(BELAY_TOOLKIT_LIBRARY_DIR) > 1;
+
 std::string in_toolkit(const Library& library) {
-  return std::string(BELAY_TOOLKIT_LIBRARY_DIR "/") + library.soname;
+  return std::string(kToolkitHasFolder ? BELAY_TOOLKIT_LIBRARY_DIR "/" : "") + library.soname;
 }
 
 Copy examine(const Library& library, const char* title, const char* version_symbol, void* handle) {
@@ -104,7 +107,7 @@ Handle search(const Library& library, const std::string& companion_path, std::st
   if (Handle handle = open_file(library.soname, RTLD_NOLOAD)) return handle;
   if (Handle handle = beside_companion(library, companion_path)) return handle;
   if (Handle handle = attempt(in_toolkit(library), reasons)) return handle;
-  if (Handle handle = attempt(library.soname, reasons)) return handle;
+  if (Handle handle = kToolkitHasFolder ? attempt(library.soname, reasons) : nullptr) return handle;
 
   // Another major will be refused, but with a better message than "not found".
   std::string_view rest = library.version_symbol != nullptr ? library.other_sonames : "";
