@@ -69,8 +69,8 @@ template <class T>
 Result<> print_spectral_norm(const Stream& stream, const Coordinates& matrix) {
   const double scale = matrix.scale();
   BELAY_TRY(const auto a, to_sparse<T>(stream, matrix, scale));
-  BELAY_TRY(const auto times_a, SpmmPlan<T>::create(stream, a, {.columns = kWidth}));
-  BELAY_TRY(const auto times_adjoint, SpmmPlan<T>::create(stream, adjoint(a), {.columns = kWidth}));
+  BELAY_TRY(const auto times_a, SpmmPlan<T>::create(stream, a, {.cols = kWidth}));
+  BELAY_TRY(const auto times_adjoint, SpmmPlan<T>::create(stream, adjoint(a), {.cols = kWidth}));
   BELAY_TRY(auto x, Columns<T>::zeros(stream, a.cols()));
   BELAY_TRY(auto y, Columns<T>::zeros(stream, a.rows()));
   BELAY_TRY(auto u, Columns<T>::zeros(stream, a.cols()));

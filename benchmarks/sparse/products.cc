@@ -94,7 +94,7 @@ Result<Runner> product(Bench& bench, const Contest& contest, const Operands& ope
   }
   BELAY_TRY(const auto plan,
             make_plan<SpmmPlan<T>>(bench, operands.input<T>(),
-                                   SpmmSpec{.columns = contest.columns, .order = contest.order}));
+                                   SpmmSpec{.cols = contest.columns, .order = contest.order}));
   return Runner([plan, &bench, &operands](int i) {
     return plan.execute(bench.stream, MatrixView<T>(operands.b[i]), MatrixView<T>(operands.c[i]));
   });
@@ -131,7 +131,7 @@ Result<> race_sddmm(Bench& bench, const Contest& contest) {
 // In f64, whose range holds the solutions of random triangles.
 Result<> race_solve(Bench& bench, const Contest& contest) {
   BELAY_TRY(const Operands operands, Operands::create(bench, contest));
-  const TriangularSolveSpec spec{.diagonal = Diagonal::kUnit, .columns = contest.columns};
+  const TriangularSolveSpec spec{.diagonal = Diagonal::kUnit, .cols = contest.columns};
   BELAY_TRY(const auto plan,
             make_plan<TriangularSolvePlan<double>>(bench, operands.input<double>(), spec));
   BELAY_TRY(const Runner baseline,
@@ -180,15 +180,15 @@ const Group kOther("other_sparse", [](Suite& suite) {
     for (const Index columns : {2, 33, 128}) add(suite, {matrix, columns, kColumn});
     for (const Index columns : {1, 32}) {
       for (const ElementType type : {kF16, kF64, kC32})
-        add(suite, {.matrix = matrix, .columns = columns, .type = type});
-      add(suite, {.matrix = matrix, .columns = columns, .wide = true});
-      add(suite, {.matrix = matrix, .columns = columns, .format = kCoo});
+        add(suite, {.matrix = matrix, .cols = columns, .type = type});
+      add(suite, {.matrix = matrix, .cols = columns, .wide = true});
+      add(suite, {.matrix = matrix, .cols = columns, .format = kCoo});
     }
     add(suite, {.matrix = matrix, .format = kSlicedEll});
     if (suite.smoke()) continue;  // The simulator's cuSPARSE has SpMV and SpMM alone.
     for (const Order order : {kRow, kColumn}) add(suite, {matrix, 64, order}, "sddmm/", race_sddmm);
     for (const Index columns : {1, 16})
-      add(suite, {.matrix = matrix, .columns = columns, .type = kF64}, "solve/", race_solve);
+      add(suite, {.matrix = matrix, .cols = columns, .type = kF64}, "solve/", race_solve);
   }
   for (const Recipe& matrix : three_matrices(suite, 12, 2000)) {
     for (const Index columns : {1, 8, 64}) {

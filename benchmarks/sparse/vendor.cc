@@ -17,7 +17,10 @@ cusparseOperation_t op_of(const AnyInput& a) {
 }  // namespace
 
 Vendor::Vendor(Bench& bench, ElementType type)
-    : bench_(bench), type_(type), compute_(vendor_type(scalar_type(type))), one_(one(type)) {}
+    : bench_(bench),
+      type_(type),
+      compute_(vendor_type(scalar_type(type))),
+      one_(kernels::whole_scalar(type, 1)) {}
 
 template <auto kDestroy, class Handle, class Create>
 Result<Handle> Vendor::own(const Create& create) {
@@ -101,7 +104,7 @@ Result<Runner> Vendor::spmm(const Input& a, const DenseSet& b, const DenseSet& c
 }
 
 std::vector<Baseline> Vendor::products(const Input& a, const DenseSet& b, const DenseSet& c) {
-  SpmmProblem problem{a, a.rows(), a.cols(), type_, {.columns = c[0].cols, .vendor_algorithm = 1}};
+  SpmmProblem problem{a, a.rows(), a.cols(), type_, {.cols = c[0].cols, .vendor_algorithm = 1}};
   std::vector<Baseline> baselines;
   for (int& number = problem.spec.vendor_algorithm; vendor_algorithm(problem) >= 0; ++number) {
     const int algorithm = vendor_algorithm(problem);

@@ -33,11 +33,9 @@ struct Pattern {
   BELAY_HOST_DEVICE Index slots() const { return cells * block * block; }
   BELAY_HOST_DEVICE Index lines() const { return blocks_in(format == Format::kCsc ? cols : rows); }
   BELAY_HOST_DEVICE Index span() const { return blocks_in(format == Format::kCsc ? rows : cols); }
-  BELAY_HOST_DEVICE Index slices() const {
-    return slice == 1 ? lines() : (lines() + slice - 1) / slice;
-  }
+  BELAY_HOST_DEVICE Index slices() const { return slice == 1 ? lines() : ceil_div(lines(), slice); }
   BELAY_HOST_DEVICE Index blocks_in(Index extent) const {
-    return block == 1 ? extent : (extent + block - 1) / block;
+    return block == 1 ? extent : ceil_div(extent, block);
   }
 
   // How many elements `offsets` has.

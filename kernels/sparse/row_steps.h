@@ -58,7 +58,7 @@ struct SurveyRow {
 
     // Growing with the row, so that adding up its chunks takes no longer than one of them.
     const Index step = std::max(chunk_length, Index(std::sqrt(double(length))) / 32 * 32);
-    const Index count = (length + step - 1) / step;
+    const Index count = ceil_div(length, step);
     add_to(survey->long_rows, 1);
     add_to(survey->long_entries, length);
     const Index first = add_to(survey->chunks, count);

@@ -97,6 +97,8 @@ struct SlicedEllArrays {
 
 // The format that a conversion writes. Its indices come out in ascending order.
 struct FormatSpec {
+  bool operator==(const FormatSpec&) const = default;
+
   SparseFormat format = SparseFormat::kCsr;
   Index block_size = 1;                  // For BSR and Blocked-ELL.
   Order block_order = Order::kRowMajor;  // For BSR.

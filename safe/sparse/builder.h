@@ -85,6 +85,15 @@ class Builder {
 // Applies a step within an operation's body.
 sys::Status run(Launch& launch, Index count, const Step& step);
 
+// The product, or kNoLimit where that would overflow.
+constexpr Index capped_product(std::initializer_list<Index> factors) {
+  Index product = 1;
+  for (const Index factor : factors) {
+    if (__builtin_mul_overflow(product, factor, &product)) product = kNoLimit;
+  }
+  return product;
+}
+
 constexpr bool needs_wide_indices(Index count) { return count > INT32_MAX; }
 constexpr int index_size(bool wide) { return wide ? sizeof(std::int64_t) : sizeof(std::int32_t); }
 

@@ -18,7 +18,7 @@ Result<Held<IndexArray>> measure_slices(Builder& builder, const IndexArray& star
     BELAY_TRY(ell.cells, builder.running_sum(data, ell.slices()));
   } else {
     BELAY_TRY(ell.width, builder.read(longest->data<Index>()));
-    if (__builtin_mul_overflow(ell.width, ell.lines(), &ell.cells)) ell.cells = kNoLimit;
+    ell.cells = capped_product({ell.width, ell.lines()});
   }
   return sizes;
 }
@@ -105,7 +105,7 @@ Result<StoragePtr> dense_to_csr(Builder& builder, Types types, const Region& den
 
 Result<StoragePtr> convert(StreamArg stream, Types types, const AnyInput& a,
                            const FormatSpec& spec) {
-  Builder builder(stream, "from");
+  Builder builder(stream, "SparseMatrix::from");
   BELAY_TRY(check_single(builder.op, "a", a.storage));
   read_matrix(builder, "a", *a.storage);
   return rearrange(builder, types, a, spec);

@@ -12,7 +12,7 @@ const char* missing_from_vendor(const SpmmProblem& problem) {
   const Storage& storage = problem.storage();
   const Pattern& pattern = storage.pattern;
   const Format format = pattern.format;
-  if (pattern.cells == 0 || problem.spec.columns == 0) return "has no empty products";
+  if (pattern.cells == 0 || problem.spec.cols == 0) return "has no empty products";
   if (storage.batch > 1) return "is not given several sets of values";
   if (problem.a.conjugated && !problem.a.transposed) return "cannot conjugate without transposing";
   if (problem.a.transposed && format >= Format::kBsr) return "cannot transpose this format";
@@ -51,7 +51,7 @@ const char* wrong_in_vendor(const SpmmProblem& problem, sys::Version version) {
     return "sums 16-bit values inaccurately in this format";
   }
   if (version >= kFirstMendedVersion) return nullptr;
-  if (problem.spec.columns > kMostColumns) return "gives zeros beyond 1,048,560 columns";
+  if (problem.spec.cols > kMostColumns) return "gives zeros beyond 1,048,560 columns";
   if (!storage.pattern.indices.wide && storage.pattern.slots() > kMostNarrowEntries) {
     return "overflows 32-bit indices with nearly 2^31 entries";
   }
@@ -74,7 +74,7 @@ Result<SparseHandle> SparseHandle::create(Launch& launch) {
 }
 
 bool is_spmv(const SpmmProblem& problem) {
-  return problem.spec.columns == 1 && problem.storage().pattern.format != Format::kBlockedEll;
+  return problem.spec.cols == 1 && problem.storage().pattern.format != Format::kBlockedEll;
 }
 
 const char* vendor_objection(const SpmmProblem& problem, sys::Version version) {

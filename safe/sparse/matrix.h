@@ -118,23 +118,26 @@ class SparseMatrix : public SparseInput<T> {
   }
 
   // A matrix that shares this one's structure and has values of its own: `batch` sets of them, one
-  // after another. Only SpmmPlan takes more than one set.
+  // after another. Only SpmmPlan takes more than one set. Waits as update_values() does, and
+  // refuses another number of values.
   Result<SparseMatrix> with_values(StreamArg stream, const ArrayInput<T>& values,
                                    Index batch = 1) const {
     return own(detail::sparse::with_values(stream, storage(), values, batch));
   }
 
-  // Replaces values(), and requires as many. From device or pinned memory it does not wait and
-  // can be captured; from other host memory it waits for the copy.
+  // Replaces values(), and refuses another number of them. From device or pinned memory it does not
+  // wait and can be captured; from other host memory it waits for the copy.
   Result<> update_values(StreamArg stream, const ArrayInput<T>& values) {
     return detail::sparse::update_values(stream, storage(), values);
   }
 
-  // Overwrites all of `dense`, which must have this shape. Does not wait.
+  // Overwrites all of `dense`. Does not wait, and can be captured. Refuses another shape, and a
+  // matrix with several sets of values.
   Result<> to_dense(StreamArg stream, MatrixView<T> dense) const {
     return detail::sparse::to_dense(stream, storage(), dense.unsafe_region());
   }
 
+  // After a move, those of an empty CSR matrix.
   SparseFormat format() const { return summary().spec.format; }
   FormatSpec format_spec() const { return summary().spec; }
   Index batch() const { return summary().batch; }

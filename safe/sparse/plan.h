@@ -14,7 +14,7 @@ struct PlanState;
 
 class AnyPlan {
  public:
-  // The device memory that the plan keeps beside its matrices'.
+  // The device memory that the plan keeps beside its matrices'. After a move, none.
   Index memory_bytes() const;
 
  protected:

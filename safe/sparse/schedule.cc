@@ -5,7 +5,7 @@ namespace {
 
 using Use = Workspace::Use;
 
-Index ceil_div(Index count, Index step) { return step > 0 ? (count + step - 1) / step : 0; }
+Index mean_length(Index entries, Index rows) { return rows > 0 ? ceil_div(entries, rows) : 0; }
 
 // Lists the chunks too if `step` has arrays for them.
 Result<Schedule> survey(Builder& builder, const RowForm& form, SurveyRow step) {
@@ -14,7 +14,7 @@ Result<Schedule> survey(Builder& builder, const RowForm& form, SurveyRow step) {
   return Schedule{
       .long_row = step.long_row,
       .mean_length =
-          ceil_div(form.entries - long_entries, form.rows.count - Index(found.long_rows)),
+          mean_length(form.entries - long_entries, form.rows.count - Index(found.long_rows)),
       .longest_length = Index(found.longest_short_row),
       .banded = 2 * found.banded_rows > found.sampled_rows && 2 * long_entries < form.entries,
       .chunks = step.chunks,
@@ -42,7 +42,7 @@ Result<RowPlan> plan_rows(Builder& builder, Workspace& workspace, const RowForm&
   // A small matrix needs short chunks to fill the chip. A row is long when it would hold up its
   // neighbours.
   const Index chunk_length = std::clamp<Index>(form.entries / 8192 / 128 * 128, 128, 512);
-  const Index mean = ceil_div(form.entries, form.rows.count);
+  const Index mean = mean_length(form.entries, form.rows.count);
   const Index most_in_a_team = std::clamp<Index>(form.entries / 4096, chunk_length, 2048);
   SurveyRow step{form.rows, std::clamp<Index>(4 * mean, 64, most_in_a_team), chunk_length, nullptr};
   RowPlan plan{form.rows};

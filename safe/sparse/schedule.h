@@ -1,4 +1,4 @@
-// What the tuned route learns about a matrix's rows, and the indices that it adds for them.
+// What a product learns about a matrix's rows, and the indices that it adds for them.
 #pragma once
 
 #include "belay/kernels/sparse/spmm.h"

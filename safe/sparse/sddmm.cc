@@ -58,7 +58,7 @@ Result<> AnySddmmPlan::prepare(StreamArg stream, const StoragePtr& c, const Sddm
 
 Result<> AnySddmmPlan::run(StreamArg stream, const Dense& a, const Dense& b, const AnyScalar& alpha,
                            const AnyScalar& beta) const {
-  const Operation op(stream, "sddmm");
+  const Operation op(stream, "SddmmPlan::execute");
   BELAY_TRY(check_alive(op, "the plan", state_.get()));
   const auto& plan = static_cast<const SddmmState&>(*state_);
   Storage& c = *plan.c;

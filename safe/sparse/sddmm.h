@@ -9,6 +9,8 @@
 namespace belay {
 
 struct SddmmSpec {
+  bool operator==(const SddmmSpec&) const = default;
+
   Index depth = 0;  // a's columns and b's rows.
   // The most device memory that the plan may keep, in bytes. It needs 8 for each value, and with
   // more it can repack a column-major a and a row-major b.
@@ -29,7 +31,8 @@ class AnySddmmPlan : public AnyPlan {
 template <SparseElement T>
 class SddmmPlan : public detail::sparse::AnySddmmPlan {
  public:
-  // `c` may have any format. Cannot be captured. Fails with kOutOfMemory beyond the limit.
+  // `c` may have any format. May wait, and cannot be captured. Fails with kOutOfMemory beyond the
+  // limit.
   template <class I>
   static Result<SddmmPlan> create(StreamArg stream, SparseMatrix<T, I>& c, const SddmmSpec& spec) {
     SddmmPlan plan;
@@ -41,8 +44,7 @@ class SddmmPlan : public detail::sparse::AnySddmmPlan {
   // nor waits, and can be captured. Refuses shapes other than the plan's.
   Result<> execute(StreamArg stream, const MatrixInput<T>& a, const MatrixInput<T>& b,
                    const Scaling<ScalarOf<T>>& scaling = {}) const {
-    return run(stream, BatchInput<T>(a).unsafe_dense(), BatchInput<T>(b).unsafe_dense(),
-               scaling.alpha, scaling.beta);
+    return run(stream, detail::dense_of(a), detail::dense_of(b), scaling.alpha, scaling.beta);
   }
 
  private:

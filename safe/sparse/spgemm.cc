@@ -77,7 +77,7 @@ Result<StoragePtr> AnySpgemmPlan::prepare(StreamArg stream, const AnyInput& a, c
 }
 
 Result<> AnySpgemmPlan::run(StreamArg stream, const AnyScalar& alpha, const AnyScalar& beta) const {
-  const Operation op(stream, "spgemm");
+  const Operation op(stream, "SpgemmPlan::execute");
   BELAY_TRY(check_alive(op, "the plan", state_.get()));
   const auto& plan = static_cast<const SpgemmState&>(*state_);
   return plan.workspace.enqueue(op, alpha, beta, {}, [&](Launch& launch) -> Result<> {

@@ -11,6 +11,8 @@
 namespace belay {
 
 struct SpgemmSpec {
+  bool operator==(const SpgemmSpec&) const = default;
+
   // The most device memory that the plan may keep beside its result, in bytes. It needs 8 for each
   // term a(i, k) * b(k, j), and 4 or 8 for each entry of the result.
   Index memory_limit = kNoLimit;

@@ -3,40 +3,31 @@
 namespace belay::detail::sparse {
 namespace {
 
+// `declared` is b and c as the gate is to see them.
 Result<> execute(const Operation& op, SpmmRoute& route, const Dense& b, const Dense& c,
-                 const AnyScalar& alpha, const AnyScalar& beta) {
-  const SpmmProblem& problem = route.problem;
-  const SpmmSpec& spec = problem.spec;
-  BELAY_TRY(check_shape(op, "b", b.first, problem.depth, spec.columns));
-  BELAY_TRY(check_shape(op, "c", c.first, problem.rows, spec.columns));
-  if (c.count != spec.batch || (b.count != spec.batch && b.count != 1)) {
-    return op.refuse("b has ", b.count, " matrices and c has ", c.count, ", the plan's batch is ",
-                     spec.batch);
-  }
-  BELAY_TRY(c.check_disjoint(op, "c"));
-  const auto body = [&](Launch& launch) -> Result<> {
+                 const AnyScalar& alpha, const AnyScalar& beta,
+                 std::initializer_list<Operand> declared) {
+  return route.workspace.enqueue(op, alpha, beta, declared, [&](Launch& launch) -> Result<> {
     if (c.empty()) return {};
     return route.multiply(launch, {b, c, alpha.coefficient, beta.coefficient});
-  };
-  return route.workspace.enqueue(op, alpha, beta, {reads("b", b.cover()), writes("c", c.cover())},
-                                 body);
+  });
 }
 
-// cuSPARSE wins where it reads blocks as they lie, and the tuned route would read an index for
+// cuSPARSE wins where it reads blocks as they lie, and the row form would read an index for
 // every entry of a rearranged copy.
 bool vendor_is_faster(const SpmmProblem& problem) {
   const Pattern& pattern = problem.storage().pattern;
-  if (pattern.format == Format::kBlockedEll) return pattern.block >= 8 && problem.spec.columns > 1;
-  return pattern.block >= (problem.spec.columns == 1 ? 2 : 8);
+  if (pattern.format == Format::kBlockedEll) return pattern.block >= 8 && problem.spec.cols > 1;
+  return pattern.block >= (problem.spec.cols == 1 ? 2 : 8);
 }
 
 Result<Dense> zeros(Builder& builder, const SpmmSpec& spec, Index rows, ElementType type,
                     Array& array) {
-  BELAY_TRY(array, builder.allocate(capped_product({rows, spec.columns, spec.batch}), size_of(type),
+  BELAY_TRY(array, builder.allocate(capped_product({rows, spec.cols, spec.batch}), size_of(type),
                                     Fill::kZeros));
   const Order order = spec.order.value_or(Order::kColumnMajor);
   return as_batch(builder.op, array->region(size_of(type)),
-                  {spec.batch, {.rows = rows, .cols = spec.columns, .order = order}});
+                  {spec.batch, {.rows = rows, .cols = spec.cols, .order = order}});
 }
 
 Result<double> seconds_per_run(Builder& builder, SpmmRoute& route) {
@@ -46,7 +37,10 @@ Result<double> seconds_per_run(Builder& builder, SpmmRoute& route) {
   Array arrays[2];
   BELAY_TRY(const Dense b, zeros(builder, problem.spec, problem.depth, type, arrays[0]));
   BELAY_TRY(const Dense c, zeros(builder, problem.spec, problem.rows, problem.output, arrays[1]));
-  const auto once = [&] { return execute(builder.op, route, b, c, {one(type)}, {}); };
+  const auto once = [&] {
+    return execute(builder.op, route, b, c, {kernels::whole_scalar(type, 1)}, {},
+                   {reads("b", b.cover()), writes("c", c.cover())});
+  };
 
   const Stream& stream = builder.op.stream().stream;
   BELAY_TRY(once());
@@ -68,27 +62,27 @@ bool declined(const Result<RoutePtr>& route) {
 Result<RoutePtr> choose_route(Builder& builder, const SpmmProblem& problem) {
   const SpmmSpec& spec = problem.spec;
   if (spec.route == SparseRoute::kVendor) return make_vendor_route(builder, problem);
-  if (spec.route == SparseRoute::kTuned || (spec.repeatable && !vendor_repeats(problem))) {
-    return make_tuned_route(builder, problem);
+  if (spec.route == SparseRoute::kOwnKernel || (spec.repeatable && !vendor_repeats(problem))) {
+    return make_own_route(builder, problem);
   }
   if (spec.route == SparseRoute::kAutomatic && vendor_is_faster(problem)) {
     Result<RoutePtr> vendor = make_vendor_route(builder, problem);
-    return declined(vendor) ? make_tuned_route(builder, problem) : vendor;
+    return declined(vendor) ? make_own_route(builder, problem) : vendor;
   }
-  Result<RoutePtr> tuned = make_tuned_route(builder, problem);
-  if (!declined(tuned) && (!tuned || spec.route != SparseRoute::kMeasured)) return tuned;
+  Result<RoutePtr> own = make_own_route(builder, problem);
+  if (!declined(own) && (!own || spec.route != SparseRoute::kMeasured)) return own;
   Result<RoutePtr> vendor = make_vendor_route(builder, problem);
-  if (declined(vendor)) return tuned;
-  if (!tuned || !vendor) return vendor;
-  BELAY_TRY(const double tuned_time, seconds_per_run(builder, **tuned));
+  if (declined(vendor)) return own;
+  if (!own || !vendor) return vendor;
+  BELAY_TRY(const double own_time, seconds_per_run(builder, **own));
   BELAY_TRY(const double vendor_time, seconds_per_run(builder, **vendor));
-  return vendor_time < tuned_time ? vendor : tuned;
+  return vendor_time < own_time ? vendor : own;
 }
 
 }  // namespace
 
 SparseRoute AnySpmmPlan::route() const {
-  return state_ ? static_cast<const SpmmRoute&>(*state_).kind : SparseRoute::kTuned;
+  return state_ ? static_cast<const SpmmRoute&>(*state_).kind : SparseRoute::kOwnKernel;
 }
 
 Result<> AnySpmmPlan::prepare(StreamArg stream, const char* name, const AnyInput& a,
@@ -97,7 +91,7 @@ Result<> AnySpmmPlan::prepare(StreamArg stream, const char* name, const AnyInput
   BELAY_TRY(check_alive(builder.op, "a", a.storage.get()));
   BELAY_TRY(check_counts(
       builder.op,
-      {{"columns", spec.columns}, {"batch", spec.batch}, {"memory_limit", spec.memory_limit}}));
+      {{"cols", spec.cols}, {"batch", spec.batch}, {"memory_limit", spec.memory_limit}}));
   if (a.storage->batch != 1 && a.storage->batch != spec.batch) {
     return builder.op.refuse("a has ", a.storage->batch, " sets of values, the batch is ",
                              spec.batch);
@@ -110,11 +104,35 @@ Result<> AnySpmmPlan::prepare(StreamArg stream, const char* name, const AnyInput
   return {};
 }
 
-Result<> AnySpmmPlan::run(StreamArg stream, const char* name, const Dense& b, const Dense& c,
-                          const AnyScalar& alpha, const AnyScalar& beta) const {
-  const Operation op(stream, name);
+Result<> AnySpmmPlan::run(StreamArg stream, const Dense& b, const Dense& c, const AnyScalar& alpha,
+                          const AnyScalar& beta) const {
+  const Operation op(stream, "SpmmPlan::execute");
   BELAY_TRY(check_alive(op, "the plan", state_.get()));
-  return execute(op, static_cast<SpmmRoute&>(*state_), b, c, alpha, beta);
+  auto& route = static_cast<SpmmRoute&>(*state_);
+  const SpmmSpec& spec = route.problem.spec;
+  BELAY_TRY(check_shape(op, "b", b.first, route.problem.depth, spec.cols));
+  BELAY_TRY(check_shape(op, "c", c.first, route.problem.rows, spec.cols));
+  if (c.count != spec.batch || (b.count != spec.batch && b.count != 1)) {
+    return op.refuse("b has ", b.count, " matrices and c has ", c.count, ", the plan's batch is ",
+                     spec.batch);
+  }
+  BELAY_TRY(c.check_disjoint(op, "c"));
+
+  // What the gate sees of a batch may include its gaps, in which the other may lie.
+  Operand input = reads("b", b.cover());
+  Operand output = writes("c", c.cover());
+  input.compared = output.compared = c.count > 1 && !c.meets(b);
+  return execute(op, route, b, c, alpha, beta, {input, output});
+}
+
+Result<> AnySpmmPlan::run(StreamArg stream, const Region& x, const Region& y,
+                          const AnyScalar& alpha, const AnyScalar& beta) const {
+  const Operation op(stream, "SpmvPlan::execute");
+  BELAY_TRY(check_alive(op, "the plan", state_.get()));
+  auto& route = static_cast<SpmmRoute&>(*state_);
+  BELAY_TRY(check_length(op, "x", x, route.problem.depth));
+  BELAY_TRY(check_length(op, "y", y, route.problem.rows));
+  return execute(op, route, {x}, {y}, alpha, beta, {reads("x", x), writes("y", y)});
 }
 
 }  // namespace belay::detail::sparse

@@ -1,6 +1,6 @@
 // Plans for a sparse matrix times a dense matrix, a batch of them, or a vector.
 //
-//   BELAY_TRY(auto plan, belay::SpmmPlan<float>::create(stream, transposed(a), {.columns = 32}));
+//   BELAY_TRY(auto plan, belay::SpmmPlan<float>::create(stream, transposed(a), {.cols = 32}));
 //   BELAY_TRY(plan.execute(stream, b, c));                            // c = a' b
 //   BELAY_TRY(plan.execute(stream, transposed(d), c, {.beta = 1.f}));  // c += a' d'
 //
@@ -17,16 +17,18 @@ namespace belay {
 enum class SparseRoute : unsigned char {
   kAutomatic,  // Chosen by a rule, from the format, type and shape.
   kMeasured,   // Chosen by timing both routes while the plan is made.
-  kTuned,      // belay's own kernels, which take everything.
+  kOwnKernel,  // belay's own kernels, which take everything.
   kVendor,     // cuSPARSE. Its sums may vary from run to run, whatever `repeatable` says.
 };
 
 constexpr const char* name_of(SparseRoute route) {
-  constexpr const char* kNames[] = {"automatic", "measured", "tuned", "vendor"};
+  constexpr const char* kNames[] = {"automatic", "measured", "own kernel", "vendor"};
   return kNames[int(route)];
 }
 
 struct SpmvSpec {
+  bool operator==(const SpmvSpec&) const = default;
+
   SparseRoute route = SparseRoute::kAutomatic;
   // For kVendor: 0 for cuSPARSE's default, or the number in an algorithm's name.
   int vendor_algorithm = 0;
@@ -37,7 +39,9 @@ struct SpmvSpec {
 };
 
 struct SpmmSpec {
-  Index columns = 1;  // Of b and c.
+  bool operator==(const SpmmSpec&) const = default;
+
+  Index cols = 1;  // Of b and c.
   Index batch = 1;
   // The order that b will have. Saying row-major saves the room for repacking it; a b in another
   // order still works, more slowly.
@@ -57,14 +61,16 @@ namespace detail::sparse {
 
 class AnySpmmPlan : public AnyPlan {
  public:
-  // kTuned or kVendor.
+  // kOwnKernel or kVendor. After a move, the former.
   SparseRoute route() const;
 
  protected:
   Result<> prepare(StreamArg stream, const char* name, const AnyInput& a, ElementType output,
                    const SpmmSpec& spec);
-  Result<> run(StreamArg stream, const char* name, const Dense& b, const Dense& c,
-               const AnyScalar& alpha, const AnyScalar& beta) const;
+  Result<> run(StreamArg stream, const Dense& b, const Dense& c, const AnyScalar& alpha,
+               const AnyScalar& beta) const;
+  Result<> run(StreamArg stream, const Region& x, const Region& y, const AnyScalar& alpha,
+               const AnyScalar& beta) const;
 };
 
 }  // namespace detail::sparse
@@ -90,7 +96,7 @@ class SpmmPlan : public detail::sparse::AnySpmmPlan {
   // Refuses shapes other than the plan's, and a c that overlaps an input.
   Result<> execute(StreamArg stream, const BatchInput<T>& b, const BatchView<Out>& c,
                    const Scaling<ScalarOf<T>>& scaling = {}) const {
-    return run(stream, "spmm", b.unsafe_dense(), c.unsafe_dense(), scaling.alpha, scaling.beta);
+    return run(stream, b.unsafe_dense(), c.unsafe_dense(), scaling.alpha, scaling.beta);
   }
 
  private:
@@ -101,6 +107,7 @@ class SpmmPlan : public detail::sparse::AnySpmmPlan {
 template <SparseElement T, SparseOutputFor<T> Out = T>
 class SpmvPlan : public detail::sparse::AnySpmmPlan {
  public:
+  // Waits and fails as SpmmPlan::create() does.
   static Result<SpmvPlan> create(StreamArg stream, const SparseInput<T>& a,
                                  const SpmvSpec& spec = {}) {
     SpmvPlan plan;
@@ -112,11 +119,11 @@ class SpmvPlan : public detail::sparse::AnySpmmPlan {
     return plan;
   }
 
-  // c = alpha * a * b + beta * c.
-  Result<> execute(StreamArg stream, VectorView<const T> b, VectorView<Out> c,
+  // y = alpha * a * x + beta * y. Neither allocates nor waits, and can be captured. Refuses lengths
+  // other than the plan's, and a y that overlaps an input.
+  Result<> execute(StreamArg stream, VectorView<const T> x, VectorView<Out> y,
                    const Scaling<ScalarOf<T>>& scaling = {}) const {
-    return run(stream, "spmv", {b.unsafe_region()}, {c.unsafe_region()}, scaling.alpha,
-               scaling.beta);
+    return run(stream, x.unsafe_region(), y.unsafe_region(), scaling.alpha, scaling.beta);
   }
 
  private:

@@ -38,7 +38,7 @@ class SpmmRoute : public PlanState {
 
 using RoutePtr = std::shared_ptr<SpmmRoute>;
 
-Result<RoutePtr> make_tuned_route(Builder& builder, const SpmmProblem& problem);
+Result<RoutePtr> make_own_route(Builder& builder, const SpmmProblem& problem);
 
 // Fails with kNotSupported where cuSPARSE lacks the product or gets it wrong.
 Result<RoutePtr> make_vendor_route(Builder& builder, const SpmmProblem& problem);

@@ -1,5 +1,5 @@
 // The route through cuSPARSE. Operands and scalars that it cannot take as they are go through the
-// plan's staging memory, so this route accepts whatever the tuned one does.
+// plan's staging memory, so this route accepts whatever belay's kernels do.
 #include "belay/kernels/dense/map.h"
 #include "belay/safe/sparse/cusparse.h"
 
@@ -108,7 +108,7 @@ class VendorRoute final : public SpmmRoute {
       return product(launch, *find_setup(c.order, problem.output), b, c, operands.alpha,
                      operands.beta);
     const Region sums = staging(staged_c_, problem.rows, scalar_type(type_), c.order);
-    BELAY_TRY(product(launch, *find_setup(c.order, scalar_type(type_)), b, sums, one(type_), {}));
+    BELAY_TRY(product(launch, *find_setup(c.order, scalar_type(type_)), b, sums, one_, {}));
     return run(launch, c.size(),
                ApplySum{problem.output, Dense{sums}.strided(), Dense{c}.strided(), factors});
   }
@@ -128,7 +128,7 @@ class VendorRoute final : public SpmmRoute {
   }
 
   Region staging(std::byte* data, Index rows, ElementType type, Order order) const {
-    Region region{.data = data, .rows = rows, .cols = problem.spec.columns};
+    Region region{.data = data, .rows = rows, .cols = problem.spec.cols};
     region.order = is_spmv(problem) ? Order::kColumnMajor : order;
     region.stride = aligned(region.inner(), type);
     region.element_size = size_of(type);
@@ -136,7 +136,7 @@ class VendorRoute final : public SpmmRoute {
   }
 
   Result<std::byte*> take_staging(Builder& builder, Index rows, ElementType type) {
-    const Index cols = is_spmv(problem) ? 1 : aligned(problem.spec.columns, type);
+    const Index cols = is_spmv(problem) ? 1 : aligned(problem.spec.cols, type);
     return workspace.take(builder, capped_product({aligned(rows, type), cols}), size_of(type),
                           Use::kWritten, Fill::kZeros);
   }
@@ -162,13 +162,12 @@ class VendorRoute final : public SpmmRoute {
   Result<> set_up(Builder& builder, Setup& setup) {
     const Region b = staging(staged_b_, problem.depth, type_, setup.order);
     const Region c = staging(staged_c_, problem.rows, setup.output, setup.order);
-    const kernels::Coefficient alpha = one(type_);
     std::size_t bytes = 0;
     BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
       setup.a = MatrixDescriptor(launch.context());
       BELAY_TRY(describe(pattern_, problem.storage().value_array(), setup.a.out()));
       BELAY_TRY(point_at(launch, setup, b, c));
-      return call(launch, setup, alpha, {}, sys::cusparseSpMV_bufferSize,
+      return call(launch, setup, one_, {}, sys::cusparseSpMV_bufferSize,
                   sys::cusparseSpMM_bufferSize, &bytes);
     }));
     BELAY_TRY(setup.buffer,
@@ -179,11 +178,11 @@ class VendorRoute final : public SpmmRoute {
     BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
       BELAY_TRY(sys::cudaMemsetAsync(c.data, 0x3c, c.outer() * c.stride * c.element_size,
                                      launch.stream()));
-      Result<> prepared = call(launch, setup, alpha, {}, sys::cusparseSpMV_preprocess,
+      Result<> prepared = call(launch, setup, one_, {}, sys::cusparseSpMV_preprocess,
                                sys::cusparseSpMM_preprocess, setup.buffer);
       // SpMV has had this optional step only since CUDA 12.4.
       if (!prepared && prepared.error().code() != ErrorCode::kMissingFunction) return prepared;
-      return product(launch, setup, b, c, alpha, {});
+      return product(launch, setup, b, c, one_, {});
     }));
     const FindPositive step{Dense{c}.strided(), setup.output, nullptr};
     BELAY_TRY(const auto left, builder.collect(c.size(), step, &FindPositive::first));
@@ -222,6 +221,7 @@ class VendorRoute final : public SpmmRoute {
   }
 
   const ElementType type_ = problem.storage().type;
+  const kernels::Coefficient one_ = kernels::whole_scalar(type_, 1);
   const int algorithm_ = vendor_algorithm(problem);
   Pattern pattern_ = problem.storage().pattern;
   std::vector<Setup> setups_;

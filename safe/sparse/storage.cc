@@ -23,13 +23,9 @@ Result<> allocate_values(Builder& builder, Storage& storage) {
 
 Result<> check_value_count(const Call& call, const Storage& storage, const AnyArray& values,
                            Index batch) {
-  Index needed = 0;
-  if (!__builtin_mul_overflow(storage.pattern.slots(), batch, &needed) &&
-      values.region.rows == needed) {
-    return {};
-  }
-  return call.refuse("values has ", values.region.rows, " elements, the matrix takes ", batch,
-                     " x ", storage.pattern.slots());
+  const Index needed = capped_product({storage.pattern.slots(), batch});
+  if (values.region.rows == needed) return {};
+  return call.refuse("values has ", values.region.rows, " elements, the matrix takes ", needed);
 }
 
 // One operation, so that no other thread's product sees the values half prepared.
@@ -88,7 +84,7 @@ Result<Pattern> empty_pattern(const Call& call, Types types, Index rows, Index c
   }
   if (std::max(rows, cols) > kLargestExtent) {
     return call.fail(ErrorCode::kNotSupported, "the shape is ", rows, "x", cols,
-                     ", and the limit for each side is ", kLargestExtent);
+                     ", the limit for each side is ", kLargestExtent);
   }
   if (spec.format > Format::kSlicedEll) return call.refuse("there is no format ", int(spec.format));
   Pattern pattern{.format = spec.format, .rows = rows, .cols = cols};
@@ -127,7 +123,7 @@ Result<> check_alive(const Call& call, const char* name, const void* state) {
 Result<> check_single(const Call& call, const char* name, const StoragePtr& storage) {
   BELAY_TRY(check_alive(call, name, storage.get()));
   if (storage->batch == 1) return {};
-  return call.refuse(name, " has ", storage->batch, " sets of values, and this call takes one");
+  return call.refuse(name, " has ", storage->batch, " sets of values, this call takes one");
 }
 
 void read_matrix(Builder& builder, const char* name, const Storage& storage) {
@@ -139,8 +135,8 @@ void read_matrix(Builder& builder, const char* name, const Storage& storage) {
 Result<Held<Keys>> sorted_keys(Builder& builder, const Pattern& pattern, bool transpose,
                                Index block, Builder::SortBy by) {
   const Position shape = Position{pattern.rows, pattern.cols}.transposed_if(transpose);
-  BELAY_TRY(auto keys, builder.allocate_keys(pattern.slots(), (shape.row + block - 1) / block,
-                                             (shape.col + block - 1) / block));
+  BELAY_TRY(auto keys, builder.allocate_keys(pattern.slots(), ceil_div(shape.row, block),
+                                             ceil_div(shape.col, block)));
   BELAY_TRY(builder.run(pattern.slots(), MakeKey{pattern, transpose, block, keys.view}));
   BELAY_TRY(builder.sort(keys, by));
   return keys;

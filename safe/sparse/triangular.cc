@@ -9,7 +9,7 @@ namespace {
 struct SolveState : PlanState {
   using PlanState::PlanState;
 
-  Index columns = 0;
+  Index cols = 0;
   RowForm form;
   SolveArgs args;  // All but an execution's own operands.
 };
@@ -40,14 +40,13 @@ Result<> AnyTriangularSolvePlan::prepare(StreamArg stream, const AnyInput& a,
                                          const TriangularSolveSpec& spec) {
   Builder builder(stream, "TriangularSolvePlan::create");
   BELAY_TRY(check_single(builder.op, "a", a.storage));
-  BELAY_TRY(
-      check_counts(builder.op, {{"columns", spec.columns}, {"memory_limit", spec.memory_limit}}));
+  BELAY_TRY(check_counts(builder.op, {{"cols", spec.cols}, {"memory_limit", spec.memory_limit}}));
   const Index size = a.rows();
   if (a.cols() != size) return builder.op.refuse("a is ", size, "x", a.cols(), ", not square");
   read_matrix(builder, "a", *a.storage);
   const auto state = std::make_shared<SolveState>(spec.memory_limit);
   Workspace& workspace = state->workspace;
-  state->columns = spec.columns;
+  state->cols = spec.cols;
   BELAY_TRY(state->form, RowForm::with_values(builder, workspace, a));
 
   SolveArgs& args = state->args;
@@ -59,7 +58,7 @@ Result<> AnyTriangularSolvePlan::prepare(StreamArg stream, const AnyInput& a,
   args.conjugate_a = a.conjugated;
   args.unit_diagonal = spec.diagonal == Diagonal::kUnit;
   if (!args.unit_diagonal) BELAY_TRY(check_pivots(builder, args.a.rows, *a.storage));
-  const Index results = std::min(capped_product({size, spec.columns}), kNoLimit / 32);
+  const Index results = std::min(capped_product({size, spec.cols}), kNoLimit / 32);
   BELAY_TRY(args.board, workspace.take(builder, board_bytes(results, size_of(args.type)), 1,
                                        Workspace::Use::kWritten));
   BELAY_TRY(args.order, workspace.take_indices(builder, size, needs_wide_indices(size)));
@@ -70,11 +69,11 @@ Result<> AnyTriangularSolvePlan::prepare(StreamArg stream, const AnyInput& a,
 
 Result<> AnyTriangularSolvePlan::run(StreamArg stream, const Dense& b, const Region& x,
                                      const AnyScalar& alpha) const {
-  const Operation op(stream, "triangular solve");
+  const Operation op(stream, "TriangularSolvePlan::execute");
   BELAY_TRY(check_alive(op, "the plan", state_.get()));
   auto& plan = static_cast<SolveState&>(*state_);
-  BELAY_TRY(check_shape(op, "b", b.first, plan.form.rows.count, plan.columns));
-  BELAY_TRY(check_shape(op, "x", x, plan.form.rows.count, plan.columns));
+  BELAY_TRY(check_shape(op, "b", b.first, plan.form.rows.count, plan.cols));
+  BELAY_TRY(check_shape(op, "x", x, plan.form.rows.count, plan.cols));
   return plan.workspace.enqueue(
       op, alpha, {}, {reads("b", b.first).or_in_place(), writes("x", x)},
       [&](Launch& launch) -> Result<> {
@@ -86,7 +85,8 @@ Result<> AnyTriangularSolvePlan::run(StreamArg stream, const Dense& b, const Reg
         args.alpha = alpha.coefficient;
         BELAY_TRY(args.values, plan.form.current_values(launch));
         BELAY_TRY(args.singular,
-                  launch.alarm(ErrorCode::kSingular, "triangular solve: a pivot has become zero"));
+                  launch.alarm(ErrorCode::kSingular,
+                               "TriangularSolvePlan::execute: a pivot has become zero"));
         return solve(args, launch.stream());
       });
 }

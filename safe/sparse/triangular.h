@@ -2,9 +2,10 @@
 // several (SpSM).
 //
 //   using Solve = belay::TriangularSolvePlan<double>;
-//   BELAY_TRY(auto forward, Solve::create(stream, l, {.triangle = belay::Triangle::kLower}));
-//   BELAY_TRY(auto back, Solve::create(stream, transposed(l), {.triangle =
-//   belay::Triangle::kUpper})); BELAY_TRY(forward.execute(stream, b, x));
+//   using enum belay::Triangle;
+//   BELAY_TRY(auto forward, Solve::create(stream, l, {.triangle = kLower}));
+//   BELAY_TRY(auto back, Solve::create(stream, transposed(l), {.triangle = kUpper}));
+//   BELAY_TRY(forward.execute(stream, b, x));
 //   BELAY_TRY(back.execute(stream, x, x));
 #pragma once
 
@@ -14,10 +15,12 @@
 namespace belay {
 
 struct TriangularSolveSpec {
+  bool operator==(const TriangularSolveSpec&) const = default;
+
   // Of the matrix as it is passed, so after any transposing. The other side is ignored.
   Triangle triangle = Triangle::kLower;
   Diagonal diagonal = Diagonal::kStored;
-  Index columns = 1;              // Of b and x.
+  Index cols = 1;                 // Of b and x.
   Index memory_limit = kNoLimit;  // The most device memory that the plan may keep, in bytes.
 };
 
@@ -48,8 +51,10 @@ class TriangularSolvePlan : public detail::sparse::AnyTriangularSolvePlan {
   // zero, the next wait for this work fails with kSingular.
   Result<> execute(StreamArg stream, const MatrixInput<T>& b, MatrixView<T> x,
                    const Scalar<T>& alpha = 1) const {
-    return run(stream, BatchInput<T>(b).unsafe_dense(), x.unsafe_region(), alpha);
+    return run(stream, detail::dense_of(b), x.unsafe_region(), alpha);
   }
+
+  // The same for vectors with any increment, which count as matrices of one column.
   Result<> execute(StreamArg stream, VectorView<const T> b, VectorView<T> x,
                    const Scalar<T>& alpha = 1) const {
     return run(stream, {b.unsafe_region()}, x.unsafe_region(), alpha);

@@ -16,8 +16,8 @@ Result<std::byte*> Workspace::take(Builder& builder, Index count, Index element_
   if (count == 0) return nullptr;
   if (!has_room(count, element_size)) {
     return builder.op.fail(ErrorCode::kOutOfMemory, "the plan needs more than its memory_limit of ",
-                           limit_, " bytes: it has ", bytes_, " and wants ", count, " x ",
-                           element_size);
+                           limit_, " bytes: it has ", bytes_, " and wants ",
+                           capped_product({count, element_size}), " more");
   }
   BELAY_TRY(const Array array, builder.allocate(count, element_size, fill));
   bytes_ += array->bytes();
@@ -146,8 +146,14 @@ Result<kernels::Strided> Repacker::operator()(Launch& launch, const Dense& from)
 Result<> check_shape(const Call& call, const char* name, const Region& operand, Index rows,
                      Index cols) {
   if (operand.rows == rows && operand.cols == cols) return {};
-  return call.refuse(name, " is ", operand.rows, "x", operand.cols, ", the plan needs ", rows, "x",
+  return call.refuse(name, " is ", operand.rows, "x", operand.cols, ", the plan's is ", rows, "x",
                      cols);
+}
+
+Result<> check_length(const Call& call, const char* name, const Region& operand, Index length) {
+  if (operand.rows == length) return {};
+  return call.refuse(name, " has ", operand.rows, " elements, the plan's has ", length,
+                     " elements");
 }
 
 Result<> check_counts(const Call& call,
@@ -156,20 +162,6 @@ Result<> check_counts(const Call& call,
     if (count < 0) return call.refuse(name, " is ", count, ", below 0");
   }
   return {};
-}
-
-kernels::Coefficient one(ElementType type) {
-  kernels::Coefficient scalar;
-  ValueArray{scalar.value, scalar_type(type)}.set(0, {1});
-  return scalar;
-}
-
-Index capped_product(std::initializer_list<Index> factors) {
-  Index product = 1;
-  for (const Index factor : factors) {
-    if (__builtin_mul_overflow(product, factor, &product)) product = kNoLimit;
-  }
-  return product;
 }
 
 }  // namespace belay::detail::sparse

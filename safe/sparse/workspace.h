@@ -95,15 +95,10 @@ class Repacker {
 // Refuses an operand of another shape than the plan's.
 Result<> check_shape(const Call& call, const char* name, const Region& operand, Index rows,
                      Index cols);
+Result<> check_length(const Call& call, const char* name, const Region& operand, Index length);
 
 // Refuses the first of a spec's numbers that is negative.
 Result<> check_counts(const Call& call,
                       std::initializer_list<std::pair<const char*, Index>> counts);
-
-// 1, as the scalar that goes with elements of `type`.
-kernels::Coefficient one(ElementType type);
-
-// The product, or kNoLimit where that would overflow.
-Index capped_product(std::initializer_list<Index> factors);
 
 }  // namespace belay::detail::sparse

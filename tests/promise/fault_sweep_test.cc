@@ -58,8 +58,8 @@ Result<> use_plans(const Stream& a, const Stream& b, Vector<float>& x) {
   BELAY_TRY(const auto dense, GemmPlan<float>::create(a, GemmSpec::of(square, square, y)));
   BELAY_TRY(dense.execute(b, square, square, y));
   BELAY_TRY(const auto sparse, SparseMatrix<float>::from_dense(a, square));
-  for (const SparseRoute route : {SparseRoute::kTuned, SparseRoute::kVendor}) {
-    BELAY_TRY(const auto plan, SpmmPlan<float>::create(a, sparse, {.columns = 2, .route = route}));
+  for (const SparseRoute route : {SparseRoute::kOwnKernel, SparseRoute::kVendor}) {
+    BELAY_TRY(const auto plan, SpmmPlan<float>::create(a, sparse, {.cols = 2, .route = route}));
     BELAY_TRY(plan.execute(b, square, y, {.beta = 1}));
   }
   BELAY_TRY(const Host sums, to_host(a, diagonal(y)));

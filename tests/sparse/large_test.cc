@@ -129,23 +129,23 @@ TEST_F(LargeSpmvTest, MatrixMarketFilesGiveTheSameProductInEveryFormatAndRoute) 
     const auto csr = must(examples::to_sparse<c64>(stream, file, scale));
     for (int product = 0; product < 4; ++product) {
       const bool turn = product % 2 == 1;
-      SpmmSpec spec{.columns = product < 2 ? 1 : 6};
-      const Model b = draw.dense(ElementType::kC64, turn ? file.rows : file.cols, spec.columns);
-      Model expected(turn ? file.cols : file.rows, spec.columns);
+      SpmmSpec spec{.cols = product < 2 ? 1 : 6};
+      const Model b = draw.dense(ElementType::kC64, turn ? file.rows : file.cols, spec.cols);
+      Model expected(turn ? file.cols : file.rows, spec.cols);
       for (std::size_t k = 0; k < file.values.size(); ++k) {
         const Index i = (turn ? file.col_indices : file.row_indices)[k];
         const Index j = (turn ? file.row_indices : file.col_indices)[k];
-        for (Index n = 0; n < spec.columns; ++n) expected(i, n) += file.values[k] / scale * b(j, n);
+        for (Index n = 0; n < spec.cols; ++n) expected(i, n) += file.values[k] / scale * b(j, n);
       }
       for (const SparseFormat format : kFormats) {
         const auto a = must(SparseMatrix<c64>::from(stream, csr, {format, 2}));
-        for (const SparseRoute route : {SparseRoute::kTuned, SparseRoute::kVendor}) {
+        for (const SparseRoute route : {SparseRoute::kOwnKernel, SparseRoute::kVendor}) {
           spec.route = route;
           const auto plan = SpmmPlan<c64>::create(stream, flipped<c64>(a, turn, false), spec);
           if (route == SparseRoute::kVendor && !plan &&
               plan.error().code() == ErrorCode::kNotSupported)
             continue;
-          const Placed c = place<c64>({expected.rows, spec.columns, 9}, draw.placement());
+          const Placed c = place<c64>({expected.rows, spec.cols, 9}, draw.placement());
           must(must(plan).execute(stream, place<c64>(b, draw.placement()).matrix<c64>(),
                                   c.matrix<c64>()));
           EXPECT_TRUE(c.holds({expected}, 1e-10))

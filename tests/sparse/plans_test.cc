@@ -56,7 +56,7 @@ TEST_F(SddmmTest, ADepthOfZeroScalesTheValuesAndOtherPlansSeeIt) {
   must(sums.execute(stream, must(to_device(stream, Floats(3, 1))), y));
   EXPECT_THAT(download(y), ElementsAre(18, 18));
   EXPECT_THAT(plan.execute(stream, a.matrix<float>(), a.matrix<float>()),
-              FailsWith(ErrorCode::kInvalidArgument, "b is 3x0, the plan needs 0x2"));
+              FailsWith(ErrorCode::kInvalidArgument, "b is 3x0, the plan's is 0x2"));
 }
 
 TEST_F(SpgemmTest, EveryFormatAndTypeMatchesTheDenseProduct) {
@@ -113,7 +113,7 @@ TEST_F(TriangularSolveTest, EveryFormatTypeAndLayoutRecoversTheSolution) {
         // Pivots by which division is exact.
         Model a = draw.sparse(kType, size, size);
         for (Index i = 0; i < size; ++i) a(i, i) = Complex<T> && draw.coin() ? c64(0, 2) : -4;
-        const Model x = draw.dense(kType, size, spec.columns);
+        const Model x = draw.dense(kType, size, spec.cols);
         const Model b = multiply_add(0.5, triangle_of(a, spec), x, 0, x);
         const auto plan = must(TriangularSolvePlan<T>::create(stream, upload_any<T>(a), spec));
         const Placed in = place<T>(b, draw.placement());
@@ -175,7 +175,7 @@ TEST_F(TriangularSolveTest, OtherShapesAreRefusedAndThePlanStillWorks) {
   const Plan plan = must(Plan::create(stream, upload<float>({2, 2, 2}), {}));
   const Placed wide = place<float>({2, 40, 6});
   EXPECT_THAT(plan.execute(stream, wide.matrix<float>(), wide.matrix<float>()),
-              FailsWith(ErrorCode::kInvalidArgument, "b is 2x40, the plan needs 2x1"));
+              FailsWith(ErrorCode::kInvalidArgument, "b is 2x40, the plan's is 2x1"));
   const auto x = must(column(wide.matrix<float>(), 7));
   EXPECT_THAT(plan.execute(stream, reversed(x), x), FailsWith(ErrorCode::kOverlap));
   must(plan.execute(stream, x, x));
@@ -193,10 +193,10 @@ TEST_F(SparseFailureTest, AnyOneCallMayFailAndTheNextTryIsRight) {
     BELAY_TRY(auto square, SpgemmPlan<float>::create(stream, a, a));
     BELAY_TRY(square.execute(stream));
     BELAY_TRY(auto times, SpmmPlan<float>::create(stream, transposed(square.result()),
-                                                  {.columns = 2, .route = SparseRoute::kVendor}));
+                                                  {.cols = 2, .route = SparseRoute::kVendor}));
     BELAY_TRY(times.execute(stream, dense.matrix<float>(), c.matrix<float>()));
     BELAY_TRY(auto solve, TriangularSolvePlan<float>::create(
-                              stream, transposed(a), {.triangle = Triangle::kUpper, .columns = 2}));
+                              stream, transposed(a), {.triangle = Triangle::kUpper, .cols = 2}));
     return solve.execute(stream, c.matrix<float>(), c.matrix<float>());
   };
   static int countdown = 0;

@@ -22,7 +22,7 @@ struct Resident {
   Matrix<float> c = must(Matrix<float>::zeros(stream, {kSide, kSide}));
   SparseMatrix<float> a = must(SparseMatrix<float>::from_dense(stream, b));
   SpmmPlan<float> plan =
-      must(SpmmPlan<float>::create(stream, a, {.columns = kSide, .route = SparseRoute::kVendor}));
+      must(SpmmPlan<float>::create(stream, a, {.cols = kSide, .route = SparseRoute::kVendor}));
 
   static inline const std::vector<float> values = counting(kSide * kSide);
 };

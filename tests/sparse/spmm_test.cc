@@ -30,9 +30,9 @@ class SpmmTest : public SparseTest {
     const Index b_count = draw.coin() ? spec.batch : 1;
     std::vector<Model> bs, cs, expected;
     for (Index i = 0; i < spec.batch; ++i) {
-      if (i < b_count) bs.push_back(draw.dense(kType, a.cols, spec.columns));
-      cs.push_back(beta == 0. ? Model(a.rows, spec.columns, kNaN)
-                              : draw.dense(kType, a.rows, spec.columns));
+      if (i < b_count) bs.push_back(draw.dense(kType, a.cols, spec.cols));
+      cs.push_back(beta == 0. ? Model(a.rows, spec.cols, kNaN)
+                              : draw.dense(kType, a.rows, spec.cols));
       expected.push_back(
           multiply_add(alpha, a, bs.back().flipped(false, conjugate), beta, cs.back()));
     }
@@ -70,7 +70,7 @@ TEST_F(SpmmTest, EveryFormatTypeAndLayoutMatchesTheDenseProduct) {
       const Model a =
           draw.sparse(kElementType<T>, draw.extent(50), draw.extent(trial % 4 ? 50 : 400));
       const Index widths[] = {draw.extent(9), 4, 8 * draw.extent(4), draw.extent(70)};
-      const SpmmSpec spec{.columns = widths[draw.below(4)], .batch = draw.below(4) ? 1 : 3};
+      const SpmmSpec spec{.cols = widths[draw.below(4)], .batch = draw.below(4) ? 1 : 3};
       check<T>(upload_any<T>(a), a, spec);
     }
   });
@@ -84,8 +84,8 @@ TEST_F(SpmmTest, LongRowsAndRepackedOperandsGiveTheSameProduct) {
       for (Index row = 0; row < a.rows; row += 9) {
         std::ranges::copy(draw.dense(kElementType<T>, 1, a.cols).values, &a(row, 0));
       }
-      check<T>(upload_any<T>(a), a, {.columns = 71 + draw.below(2)}, 3);
-      check<T>(upload_any<T>(a), a, {.columns = 1 + draw.below(4), .batch = 2});
+      check<T>(upload_any<T>(a), a, {.cols = 71 + draw.below(2)}, 3);
+      check<T>(upload_any<T>(a), a, {.cols = 1 + draw.below(4), .batch = 2});
     }
   });
 }
@@ -115,8 +115,7 @@ TEST_F(SpmmTest, TheVendorRouteServesWhatTheDocsSayAndRefusesTheRest) {
         const bool turn = product % 2 == 1;
         const bool conjugate = turn && draw.coin();
         const auto a = flipped<T>(upload<T>(model, {format, 8}), turn, conjugate);
-        SpmmSpec spec{.columns = product < 2 ? 1 : 2 + draw.below(16),
-                      .route = SparseRoute::kVendor};
+        SpmmSpec spec{.cols = product < 2 ? 1 : 2 + draw.below(16), .route = SparseRoute::kVendor};
         if (cell.find(type + " ") == std::string::npos) {
           EXPECT_THAT(SpmmPlan<T>::create(stream, a, spec), FailsWith(ErrorCode::kNotSupported));
         }
@@ -143,7 +142,7 @@ TEST_F(SpmmTest, EachVendorAlgorithmIsRightAndCanBeCaptured) {
     const auto a = upload<double, Index>(model, {format});
     const Model dense = draw.dense(ElementType::kF64, 20, columns);
     const Placed b = place<double>(dense);
-    SpmmSpec spec{.columns = columns, .route = SparseRoute::kVendor};
+    SpmmSpec spec{.cols = columns, .route = SparseRoute::kVendor};
     for (spec.vendor_algorithm = 1; spec.vendor_algorithm <= algorithms; ++spec.vendor_algorithm) {
       SCOPED_TRACE(testing::Message() << name_of(format) << " algorithm " << spec.vendor_algorithm);
       const auto plan = must(SpmmPlan<double>::create(stream, a, spec));
@@ -169,7 +168,7 @@ TEST_F(SpmmTest, LargeBlocksWithAndWithoutPaddingMatchTheDenseProduct) {
       const Model a = draw.sparse(kElementType<T>, format.block_size * (1 + draw.below(4)),
                                   format.block_size * (1 + draw.below(4)));
       check<T>(upload<T>(a, format), a,
-               {.columns = draw.coin() ? draw.extent(40) : 32, .allow_tf32 = true}, 4);
+               {.cols = draw.coin() ? draw.extent(40) : 32, .allow_tf32 = true}, 4);
     }
   });
 }
@@ -197,21 +196,20 @@ TEST_F(SpmmTest, AProductThatTheVendorWouldSkipIsRefused) {
   const Index size = simulator::installed() ? 16 : 1 << 18;
   const auto a = must(SparseMatrix<double>::from_blocked_ell(
       stream, {size, size, 4, Ints(size / 4, 0), std::vector<double>(4 * size, 1)}));
-  EXPECT_THAT(SpmmPlan<double>::create(stream, a, {.columns = 8, .route = SparseRoute::kVendor}),
+  EXPECT_THAT(SpmmPlan<double>::create(stream, a, {.cols = 8, .route = SparseRoute::kVendor}),
               FailsWith(ErrorCode::kNotSupported, "unwritten"));
 }
 
 TEST_F(SpmmTest, AMeasuredPlanIsRightWhicheverRouteWins) {
   const Model a = draw.dense(ElementType::kF32, 9, 7);
   check<float>(upload<float>(a), a,
-               {.columns = 3, .route = SparseRoute::kMeasured, .repeatable = false});
+               {.cols = 3, .route = SparseRoute::kMeasured, .repeatable = false});
 }
 
 TEST_F(SpmmTest, SixteenBitValuesAreSummedAndScaledInF32) {
   const Model a = draw.dense(ElementType::kF16, 16, 600);
-  check<f16, float>(upload<f16>(a), a, {.columns = 8});
-  check<bf16, float>(upload<bf16>(a, {SparseFormat::kBlockedEll, 8}), a,
-                     {.columns = 8, .batch = 2});
+  check<f16, float>(upload<f16>(a), a, {.cols = 8});
+  check<bf16, float>(upload<bf16>(a, {SparseFormat::kBlockedEll, 8}), a, {.cols = 8, .batch = 2});
 
   const auto plan = must(SpmmPlan<f16, float>::create(stream, upload<f16>({1, 3000, 1}), {}));
   const Placed c = place<float>({1, 1});
@@ -226,7 +224,7 @@ TEST_F(SpmmTest, BlockedEllIgnoresItsPadding) {
   const auto a =
       must(SparseMatrix<float>::from_blocked_ell(stream, {16, 16, 8, Ints{0, -1, 1, -1}, values}));
   for (const bool tf32 : {false, true}) {
-    const auto plan = must(SpmmPlan<float>::create(stream, a, {.columns = 8, .allow_tf32 = tf32}));
+    const auto plan = must(SpmmPlan<float>::create(stream, a, {.cols = 8, .allow_tf32 = tf32}));
     Model dense(16, 8, tf32 ? 1 : 1024.5);
     const Placed c = place<float>({16, 8});
     must(plan.execute(stream, place<float>(dense).matrix<float>(), c.matrix<float>()));
@@ -241,18 +239,18 @@ TEST_F(SpmmTest, BlockedEllIgnoresItsPadding) {
 
 TEST_F(SpmmTest, MoreThanAMillionColumnsAndManyBatchesAreAllComputed) {
   const auto a = upload<float>({2, 2, {1, 2, 0, 3}});
-  for (const SpmmSpec& spec : {SpmmSpec{.columns = 1'048'561}, SpmmSpec{.batch = 65'537}}) {
-    const Index count = spec.columns * spec.batch;
+  for (const SpmmSpec& spec : {SpmmSpec{.cols = 1'048'561}, SpmmSpec{.batch = 65'537}}) {
+    const Index count = spec.cols * spec.batch;
     const auto b = must(to_device(stream, Floats(2 * count, 1)));
     auto c = must(Vector<float>::zeros(stream, 2 * count));
-    const BatchLayout layout{spec.batch, {2, spec.columns}};
+    const BatchLayout layout{spec.batch, {2, spec.cols}};
     must(must(SpmmPlan<float>::create(stream, a, spec))
              .execute(stream, must(as_batch(b, layout)), must(as_batch(c, layout))));
     EXPECT_EQ(std::ranges::count(download(c), 3), 2 * count);
   }
   if (vendor_version() >= detail::sparse::kFirstMendedVersion) return;
   EXPECT_THAT(
-      SpmmPlan<float>::create(stream, a, {.columns = 1'048'561, .route = SparseRoute::kVendor}),
+      SpmmPlan<float>::create(stream, a, {.cols = 1'048'561, .route = SparseRoute::kVendor}),
       FailsWith(ErrorCode::kNotSupported, "1,048,560"));
 }
 
@@ -263,6 +261,18 @@ TEST_F(SpmmTest, EachMatrixOfABatchMayHaveItsOwnValues) {
            .execute(stream, place<float>({2, 1, {1, 10}}).matrix<float>(), c.batch<float>()));
   EXPECT_TRUE(c.holds({{3, 1, {1, 30, 42}}, {3, 1, {5, 70, 86}}}));
   EXPECT_THAT(SpmvPlan<float>::create(stream, a), FailsWith(ErrorCode::kInvalidArgument, "2 sets"));
+}
+
+TEST_F(SpmmTest, BatchesMayInterleaveButNotShareAnElement) {
+  const auto plan = must(SpmmPlan<float>::create(stream, upload<float>({2, 2, {2, 0, 0, 2}}),
+                                                 {.cols = 2, .batch = 2}));
+  auto storage = must(to_device(stream, counting(20)));
+  const auto batch_from = [&](Index first) {
+    return must(as_batch(must(slice(storage, {first, 17})), {2, {2, 2, 5}, 9}));
+  };
+  EXPECT_THAT(plan.execute(stream, batch_from(0), batch_from(1)), FailsWith(ErrorCode::kOverlap));
+  must(plan.execute(stream, batch_from(0), batch_from(2)));
+  EXPECT_THAT(download(must(batch_from(2).matrix(1))), ElementsAre(20, 22, 30, 32));
 }
 
 TEST_F(SpmmTest, VectorsMayHaveAnyIncrementAndEntriesAnyOrder) {
@@ -301,13 +311,13 @@ TEST_F(SpmmTest, EveryPlanSeesUpdatesMadeInsideAndOutsideGraphs) {
 }
 
 TEST_F(SpmmTest, AGraphOutlivesItsPlanAndMatrix) {
-  for (const SparseRoute route : {SparseRoute::kTuned, SparseRoute::kVendor}) {
+  for (const SparseRoute route : {SparseRoute::kOwnKernel, SparseRoute::kVendor}) {
     const Placed b = place<float>({2, 2, {1, 0, 10, 1}});
     const Placed c = place<float>({3, 2});
     const Graph graph = [&] {
       auto a = upload<float>(example);
       const auto plan =
-          must(SpmmPlan<float>::create(stream, transposed(a), {.columns = 2, .route = route}));
+          must(SpmmPlan<float>::create(stream, transposed(a), {.cols = 2, .route = route}));
       must(a.update_values(stream, Floats{5, 6, 7, 8}));
       return must(Graph::capture(
           stream, [&] { return plan.execute(stream, b.matrix<float>(), c.matrix<float>()); }));
@@ -336,7 +346,7 @@ TEST_F(SpmmTest, APlansMemoryIsReportedAndCapped) {
   const auto a = upload<float>(model);
   EXPECT_EQ(must(SpmvPlan<float>::create(stream, a, {.memory_limit = 0})).memory_bytes(), 0);
 
-  SpmmSpec spec{.columns = 2};
+  SpmmSpec spec{.cols = 2};
   const Index needed = must(SpmmPlan<float>::create(stream, transposed(a), spec)).memory_bytes();
   EXPECT_GE(needed, 40 * 50 * 12);
   spec.memory_limit = needed - 1;
@@ -354,7 +364,8 @@ TEST_F(SpmmTest, WrongOperandsAreRefusedAndThePlanStillWorks) {
   auto x = must(Vector<float>::zeros(stream, 3));
   const auto part = must(slice(x, {.size = 2}));
   EXPECT_THAT(plan.execute(stream, part, part),
-              FailsWith(ErrorCode::kInvalidArgument, "spmv: b is 2x1, the plan needs 3x1"));
+              FailsWith(ErrorCode::kInvalidArgument,
+                        "SpmvPlan::execute: x has 2 elements, the plan's has 3"));
   EXPECT_THAT(plan.execute(stream, x, part), FailsWith(ErrorCode::kOverlap));
   EXPECT_THAT(plan.execute(stream, x, part, {.alpha = x}),
               FailsWith(ErrorCode::kInvalidArgument, "alpha"));

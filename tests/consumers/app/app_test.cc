@@ -9,7 +9,7 @@ TEST(App, MultipliesSparseAndDenseOnTheSimulator) {
   const auto dense = *as_matrix(values, {.rows = 2, .cols = 2});
   const auto sparse = *belay::SparseMatrix<float>::from_dense(stream, dense);
   auto c = *belay::Matrix<float>::zeros(stream, {.rows = 2, .cols = 2});
-  belay::SpmmPlan<float>::create(stream, sparse, {.columns = 2})->execute(stream, dense, c).value();
+  belay::SpmmPlan<float>::create(stream, sparse, {.cols = 2})->execute(stream, dense, c).value();
   belay::blas::gemm(stream, dense, dense, c, {.beta = 2}).value();
   EXPECT_THAT(c, belay::matchers::HasRows({{3, 24}, {0, 27}}));
 }

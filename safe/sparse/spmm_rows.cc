@@ -7,25 +7,24 @@ namespace {
 
 using Use = Workspace::Use;
 
-class TunedRoute final : public SpmmRoute {
+class RowRoute final : public SpmmRoute {
  public:
-  explicit TunedRoute(const SpmmProblem& problem) : SpmmRoute(SparseRoute::kTuned, problem) {}
+  explicit RowRoute(const SpmmProblem& problem) : SpmmRoute(SparseRoute::kOwnKernel, problem) {}
 
   Result<> prepare(Builder& builder) {
     const SpmmSpec& spec = problem.spec;
     const ElementType type = problem.storage().type;
     BELAY_TRY(form_, RowForm::with_values(builder, workspace, problem.a));
-    BELAY_TRY(plan_,
-              plan_rows(builder, workspace, form_, type, spec.columns == 1 && spec.batch == 1));
-    const Index partials = capped_product({plan_.schedule.partial_count, spec.columns, spec.batch});
+    BELAY_TRY(plan_, plan_rows(builder, workspace, form_, type, spec.cols == 1 && spec.batch == 1));
+    const Index partials = capped_product({plan_.schedule.partial_count, spec.cols, spec.batch});
     BELAY_TRY(partials_,
               workspace.take(builder, partials, size_of(scalar_type(type)), Use::kWritten));
 
     const bool may_repack = (spec.order != Order::kRowMajor && repacks_columns()) ||
-                            (spec.columns % 2 != 0 && repacks_rows());
+                            (spec.cols % 2 != 0 && repacks_rows());
     if (may_repack) {
-      BELAY_TRY(repack_, Repacker::create(builder, workspace, type, problem.depth, spec.columns,
-                                          spec.batch));
+      BELAY_TRY(repack_,
+                Repacker::create(builder, workspace, type, problem.depth, spec.cols, spec.batch));
     }
     return {};
   }
@@ -65,8 +64,8 @@ class TunedRoute final : public SpmmRoute {
   // Whether b's rows are read `times` each on average, in work that is worth another launch.
   bool rereads_b(Index times) const {
     const SpmmSpec& spec = problem.spec;
-    return spec.columns > 1 && form_.entries >= times * problem.depth &&
-           capped_product({form_.entries, spec.columns, spec.batch}) >= kWorthALaunch;
+    return spec.cols > 1 && form_.entries >= times * problem.depth &&
+           capped_product({form_.entries, spec.cols, spec.batch}) >= kWorthALaunch;
   }
 
   // A column-major b is read well as it is only when neighbouring lanes take neighbouring rows.
@@ -85,8 +84,8 @@ class TunedRoute final : public SpmmRoute {
 
 }  // namespace
 
-Result<RoutePtr> make_tuned_route(Builder& builder, const SpmmProblem& problem) {
-  auto route = std::make_shared<TunedRoute>(problem);
+Result<RoutePtr> make_own_route(Builder& builder, const SpmmProblem& problem) {
+  auto route = std::make_shared<RowRoute>(problem);
   BELAY_TRY(route->prepare(builder));
   return route;
 }
