@@ -9,7 +9,9 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <iomanip>
 #include <limits>
+#include <sstream>
 #include <string_view>
 
 namespace belay::examples {
@@ -19,6 +21,21 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr const char* kBlanks = " \t\f\v";
 constexpr const char* kBanner = "%%MatrixMarket matrix coordinate FIELD SYMMETRY";
 constexpr Index kLargestExtent = std::numeric_limits<std::int32_t>::max();
+
+// The start of `text`, in quotes, with the bytes that a terminal would hide spelled out.
+std::string quote(std::string_view text) {
+  constexpr std::size_t kMostShown = 60;
+  std::ostringstream out;
+  out << std::hex << std::setfill('0') << '\'';
+  for (const unsigned char c : text.substr(0, kMostShown)) {
+    if (' ' <= c && c <= '~') {
+      out << c;
+    } else {
+      out << "\\x" << std::setw(2) << int{c};
+    }
+  }
+  return out.str() + (text.size() > kMostShown ? "...'" : "'");
+}
 
 // The file as lines of lower-case words.
 class Lines {
@@ -53,11 +70,16 @@ class Lines {
     return {ErrorCode::kInvalidArgument, name_ + ":" + line + ": " + message};
   }
 
-  std::string quoted(int word) const { return "'" + std::string(words_[word].substr(0, 40)) + "'"; }
+  Error expected(const std::string& what) const {
+    return error("expected " + what + ", found " +
+                 (words_.empty() ? "the end of the file" : quote(text_)));
+  }
+
+  std::string quoted(int word) const { return quote(words_[word]); }
 
   Result<Index> integer(int word, const std::string& what, Index least, Index most) const {
     Index value = 0;
-    if (parse(std::string(words_[word]), value) && least <= value && value <= most) return value;
+    if (parse(words_[word], value) && least <= value && value <= most) return value;
     return error(what + " " + quoted(word) + " is not a whole number from " +
                  std::to_string(least) + " to " + std::to_string(most));
   }
@@ -67,7 +89,8 @@ class Lines {
     std::ranges::replace(text, 'd', 'e');  // Fortran's exponent.
     double value = 0;
     if (parse(text, value) && std::isfinite(value)) return value;
-    return error("value " + quoted(word) + " is not a finite number such as -1.5e3");
+    return error("value " + quoted(word) +
+                 " is not a number such as -1.5e3 that a double can hold");
   }
 
  private:
@@ -103,7 +126,7 @@ Result<Kind> read_banner(Lines& lines) {
   const auto& words = lines.words();
   if (!lines.next() || words.size() != 5 || !words[0].ends_with("%matrixmarket") ||
       words[1] != "matrix") {
-    return lines.error(std::string("expected just '") + kBanner + "', in ASCII or UTF-8");
+    return lines.expected(quote(kBanner) + " in uncompressed ASCII or UTF-8");
   }
   if (words[2] != "coordinate") {
     return lines.error("the format is " + lines.quoted(2) + ", and only 'coordinate' is read");
@@ -130,9 +153,7 @@ c64 mirrored(const Kind& kind, c64 value) {
 // would otherwise be read with each entry doubled.
 Result<> read_entry(const Lines& lines, const Kind& kind, int& side, Coordinates& matrix) {
   if (std::ssize(lines.words()) != 2 + kind.value_words) {
-    return lines.error("expected " + std::to_string(2 + kind.value_words) +
-                       " numbers separated by spaces, found " +
-                       std::to_string(lines.words().size()));
+    return lines.expected(std::to_string(2 + kind.value_words) + " numbers separated by spaces");
   }
   BELAY_TRY(const Index row, lines.integer(0, "row", 1, matrix.rows));
   BELAY_TRY(const Index col, lines.integer(1, "column", 1, matrix.cols));
@@ -162,7 +183,7 @@ Result<Coordinates> read_matrix_market(std::istream& in, const std::string& name
   Lines lines(in, name);
   BELAY_TRY(const Kind kind, read_banner(lines));
   if (!lines.next_past_comments() || lines.words().size() != 3) {
-    return lines.error("expected the numbers of rows, columns and entries, separated by spaces");
+    return lines.expected("the numbers of rows, columns and entries, separated by spaces");
   }
   Coordinates matrix{.complex = kind.value_words == 2};
   BELAY_TRY(matrix.rows, lines.integer(0, "row count", 0, kLargestExtent));

@@ -44,6 +44,15 @@ TEST(MatrixMarketTest, ReadsFilesAsPeopleSaveThem) {
   EXPECT_THAT(dense(examples::read_matrix_market(in, "a.mtx")), ElementsAre(15., 0.5));
 }
 
+TEST(MatrixMarketTest, ARefusalShowsWhatAnEditorWouldHide) {
+  EXPECT_THAT(read("real general", "2 2 1\n1 1\u00a05\n"), Refused(R"(found '1 1\xc2\xa05')"));
+  EXPECT_THAT(read("real general\x1b[0m", ""), Refused(R"(symmetry 'general\x1b[0m')"));
+  std::istringstream gzipped("\x1f\x8b\x08"), empty;
+  EXPECT_THAT(examples::read_matrix_market(gzipped, "a.mtx.gz"),
+              Refused(R"(uncompressed ASCII or UTF-8, found '\x1f\x8b\x08')"));
+  EXPECT_THAT(examples::read_matrix_market(empty, "a.mtx"), Refused("found the end of the file"));
+}
+
 TEST(MatrixMarketTest, AMalformedFileIsRefusedWithItsLine) {
   EXPECT_THAT(read("real", ""), Refused("a.mtx:1: expected"));
   EXPECT_THAT(read("quaternion general", ""), Refused("a.mtx:1: field 'quaternion'"));
