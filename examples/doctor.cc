@@ -21,6 +21,9 @@ std::string release(int version) {
 
 const char* advice(const Error& error) {
   switch (error.vendor_status().raw()) {
+    case sys::cudaErrorInsufficientDriver:
+      return "Install NVIDIA's driver for this build's CUDA major version, and give a container "
+             "the GPU. Until then, only the simulator runs.";
     case sys::cudaErrorStubLibrary:
       return "A stub libcuda.so was loaded. Take the toolkit's stubs folder off the library path.";
     case sys::cudaErrorSystemDriverMismatch:
@@ -52,16 +55,10 @@ bool report(const std::string& subject, const Result<std::string>& finding) {
   return finding.ok();
 }
 
-bool report_driver() {
+std::string describe_driver() {
   int version = 0;
-  if (!sys::cudaDriverGetVersion(&version).ok() || version == 0) {
-    std::cout << "driver: none\n  Install NVIDIA's driver. Until then, only the simulator runs.\n";
-    return false;
-  }
-  std::cout << "driver: supports CUDA " << release(version) << '\n';
-  if (version / 1000 >= BELAY_TOOLKIT_VERSION / 1000) return true;
-  std::cout << "  That is too old for this build. Upgrade it, or build with an older toolkit.\n";
-  return false;
+  const bool found = sys::cudaDriverGetVersion(&version).ok() && version > 0;
+  return found ? "supports CUDA " + release(version) : "none";
 }
 
 Result<std::string> describe(const sys::Library& library) {
@@ -107,6 +104,7 @@ int main() {
   healthy &= report("cuBLAS", describe(sys::kCublas));
   healthy &= report("cuBLASLt", describe(sys::kCublaslt));
   healthy &= report("cuSPARSE", describe(sys::kCusparse));
-  healthy &= report_driver() && report_devices();
+  std::cout << "driver: " << describe_driver() << '\n';
+  healthy &= report_devices();
   return healthy ? 0 : 1;
 }

@@ -45,6 +45,13 @@ expect 0 $'inputs of -1 score -0.5\ninputs of 3 score 2' examples/mlp
 
 CUDA_VISIBLE_DEVICES='' expect 1 'libcusparse.so' examples/doctor
 BELAY_CUBLAS_LIBRARY=/nowhere expect 1 'Install it, or name its file' examples/doctor
+stub=$(examples/doctor | sed -n 's,^runtime: .* from \(.*\)/.*,\1/stubs/libcuda.so,p')
+if [[ -e $stub ]]; then
+  ln -sf "$stub" "$TEST_TMPDIR/libcuda.so.1"
+  LD_LIBRARY_PATH=$TEST_TMPDIR:${LD_LIBRARY_PATH-} expect 1 "stubs folder" examples/doctor
+else
+  echo 'SKIPPED: this toolkit has no stub of the driver'
+fi
 if [[ $(examples/mlp) == *'belay simulator'* ]]; then
   echo 'SKIPPED: custom_kernel and a healthy doctor need a GPU'
 else
