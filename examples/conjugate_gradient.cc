@@ -5,8 +5,8 @@
 
 #include "belay/examples/cg_solver.h"
 #include "belay/examples/main.h"
+#include "belay/safe/blas/elementwise.h"
 #include "belay/safe/blas/reduce.h"
-#include "belay/safe/transfer/copy.h"
 
 namespace belay::examples {
 namespace {
@@ -21,7 +21,8 @@ Result<> solve(const Stream& stream, const Coordinates& matrix) {
   BELAY_TRY(const auto a, to_sparse<double>(stream, matrix, matrix.scale()));
   BELAY_TRY(const auto times_a, SpmvPlan<double>::create(stream, a));
   BELAY_TRY(auto b, Vector<double>::zeros(stream, a.rows()));
-  BELAY_TRY(const auto ones, to_device(stream, std::vector<double>(a.rows(), 1)));
+  BELAY_TRY(auto ones, Vector<double>::zeros(stream, a.rows()));
+  BELAY_TRY(fill(stream, ones, 1));
   BELAY_TRY(times_a.execute(stream, ones, b));
   BELAY_TRY(const double length, blas::nrm2(stream, b));
 
