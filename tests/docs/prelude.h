@@ -1,12 +1,7 @@
 // What code in the docs may take for granted.
 #pragma once
 
-#include <algorithm>
-#include <future>
 #include <iostream>
-#include <span>
-#include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "belay/safe/belay.h"
