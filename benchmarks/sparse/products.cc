@@ -16,8 +16,8 @@ constexpr Order kColumn = Order::kColumnMajor;
 
 struct Contest {
   std::string name() const {
-    std::string text = matrix.name() + "/" + std::to_string(columns);
-    if (columns > 1) text += order == kRow ? "/row" : "/column";
+    std::string text = matrix.name() + "/" + std::to_string(cols);
+    if (cols > 1) text += order == kRow ? "/row" : "/column";
     if (transpose) text += "/transposed";
     if (type != kF32) text += std::string("/") + name_of(type);
     if (wide) text += "/i64";
@@ -25,7 +25,7 @@ struct Contest {
   }
 
   Recipe matrix;
-  Index columns = 1;
+  Index cols = 1;
   Order order = kRow;
   bool transpose = false;
   ElementType type = kF32;
@@ -38,7 +38,7 @@ struct Operands {
   static Result<Operands> create(Bench& bench, const Contest& contest) {
     BELAY_TRY(auto storage, make_matrix(bench, contest.matrix, {contest.type, contest.wide},
                                         {contest.format, contest.matrix.block}));
-    const MatrixLayout layout{storage->pattern.rows, contest.columns, {}, contest.order};
+    const MatrixLayout layout{storage->pattern.rows, contest.cols, {}, contest.order};
     BELAY_TRY(auto b, DenseSet::create(bench, contest.type, layout));
     BELAY_TRY(auto c, DenseSet::create(bench, contest.type, layout));
     BELAY_TRY(auto vendor_c, DenseSet::create(bench, contest.type, layout));
@@ -86,7 +86,7 @@ Result<> check_and_race(Bench& bench, ElementType type, const Runner& ours,
 
 template <class T>
 Result<Runner> product(Bench& bench, const Contest& contest, const Operands& operands) {
-  if (contest.columns == 1) {
+  if (contest.cols == 1) {
     BELAY_TRY(const auto plan, make_plan<SpmvPlan<T>>(bench, operands.input<T>()));
     return Runner([plan, &bench, &operands](int i) {
       return plan.execute(bench.stream, VectorView<T>(operands.b[i]), VectorView<T>(operands.c[i]));
@@ -94,7 +94,7 @@ Result<Runner> product(Bench& bench, const Contest& contest, const Operands& ope
   }
   BELAY_TRY(const auto plan,
             make_plan<SpmmPlan<T>>(bench, operands.input<T>(),
-                                   SpmmSpec{.cols = contest.columns, .order = contest.order}));
+                                   SpmmSpec{.cols = contest.cols, .order = contest.order}));
   return Runner([plan, &bench, &operands](int i) {
     return plan.execute(bench.stream, MatrixView<T>(operands.b[i]), MatrixView<T>(operands.c[i]));
   });
@@ -118,7 +118,7 @@ Result<> race_sddmm(Bench& bench, const Contest& contest) {
             DenseSet::create(bench, kF32, {shape.cols, shape.rows, {}, shape.transposed().order}));
   const SparseMatrix<float> theirs(operands.a.storage);
   BELAY_TRY(auto ours, theirs.with_values(bench.stream, theirs.values()));
-  BELAY_TRY(const auto plan, make_plan<SddmmPlan<float>>(bench, ours, SddmmSpec{contest.columns}));
+  BELAY_TRY(const auto plan, make_plan<SddmmPlan<float>>(bench, ours, SddmmSpec{contest.cols}));
   BELAY_TRY(const Runner baseline, operands.vendor->sddmm(operands.b, right, operands.a));
   const Runner run = [&](int i) {
     return plan.execute(bench.stream, MatrixView<float>(operands.b[i]),
@@ -131,7 +131,7 @@ Result<> race_sddmm(Bench& bench, const Contest& contest) {
 // In f64, whose range holds the solutions of random triangles.
 Result<> race_solve(Bench& bench, const Contest& contest) {
   BELAY_TRY(const Operands operands, Operands::create(bench, contest));
-  const TriangularSolveSpec spec{.diagonal = Diagonal::kUnit, .cols = contest.columns};
+  const TriangularSolveSpec spec{.diagonal = Diagonal::kUnit, .cols = contest.cols};
   BELAY_TRY(const auto plan,
             make_plan<TriangularSolvePlan<double>>(bench, operands.input<double>(), spec));
   BELAY_TRY(const Runner baseline,
