@@ -36,8 +36,9 @@ struct Runs {
 // over it.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    copy_runs(const Word* __restrict__ from, Word* __restrict__ to, Runs shape, unsigned period,
-              unsigned reciprocal, bool ragged) {
+    copy_runs(const Word* from, Word* to, Runs shape, unsigned period, unsigned reciprocal,
+              bool ragged) {
+  await_earlier_kernels();
   const Index start = Index{blockIdx.x} * kSpan<Word>;
   const Index run = start / shape.width;
   const Index word = start - run * shape.width;
@@ -64,6 +65,48 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+constexpr int kPieceBytes = 16;
+
+// For a destination with small gaps: each thread takes one aligned piece of it, gaps and all, and
+// stores a whole one at once. `head` is the words of the first piece that come before `to`.
+template <class Word>
+__global__ void __launch_bounds__(kThreads)
+    copy_to_pieces(const Word* from, Word* to, Runs shape, int head, int zero) {
+  await_earlier_kernels();
+  constexpr int kWords = kPieceBytes / sizeof(Word);
+  const int width = shape.width, pitch = shape.to_run;
+
+  // The head may reach into runs before the first, and the dividends must be positive.
+  const Index block_start = Index{blockIdx.x} * kThreads * kWords - head;
+  const Index block_run = std::uint64_t(block_start + kWords * pitch) / pitch - kWords;
+  const unsigned offset = int(block_start - block_run * pitch) + threadIdx.x * kWords;
+  Index run = block_run + offset / pitch;
+  int word = offset % pitch;
+  from += run * shape.from_run;
+  to += block_start + threadIdx.x * kWords;
+
+  alignas(kPieceBytes) Word held[kWords];
+  unsigned present = 0;
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
+    if (word < width && std::uint64_t(run) < std::uint64_t(shape.runs)) {
+      held[i] = from[word];
+      present |= 1 << i;
+    }
+    if (++word == pitch) word = 0, ++run, from += shape.from_run;
+  }
+  if (present == (1 << kWords) - 1) {
+    *reinterpret_cast<uint4*>(to) = *reinterpret_cast<const uint4*>(held);
+  } else if (present != 0) {
+    // Writing part of a sector is quickest once it is in the cache, so the stores wait for a load.
+    to += __ldcg(reinterpret_cast<const unsigned char*>(to + __ffs(present) - 1)) & zero;
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      if (present >> i & 1) to[i] = held[i];
+    }
+  }
+}
+
 template <class Word>
 constexpr int kTileDepth = sizeof(Word) == 16 ? 4 : 8;
 
@@ -77,13 +120,17 @@ constexpr int kTileRows = sizeof(Word) == 16 ? 32 : 64;
 // is as narrow or as flat as the array.
 template <class Word>
 __global__ void __launch_bounds__(kThreads) copy_transposing(CopyArgs args, int col_bits) {
+  await_earlier_kernels();
   __shared__ Word tile[kTile<Word> * 3 / 2];
   const int tile_cols = 1 << col_bits;
   const int tile_rows = kTile<Word> >> col_bits;
   const int row_bits = __ffs(tile_rows) - 1;
-  const unsigned tiles_across = (args.cols + tile_cols - 1) >> col_bits;
-  const Index row0 = Index{blockIdx.x / tiles_across} << row_bits;
-  const Index col0 = Index{blockIdx.x % tiles_across} << col_bits;
+
+  // Neighbouring blocks write neighbouring memory, so that the sectors they share meet in the
+  // cache.
+  const unsigned tiles_down = (args.rows + tile_rows - 1) >> row_bits;
+  const Index row0 = Index{blockIdx.x % tiles_down} << row_bits;
+  const Index col0 = Index{blockIdx.x / tiles_down} << col_bits;
   const int rows = min(Index{tile_rows}, args.rows - row0);
   const int cols = min(Index{tile_cols}, args.cols - col0);
 
@@ -136,6 +183,11 @@ std::uint64_t address_bits(const CopyArgs& args) {
   return reinterpret_cast<std::uintptr_t>(args.from) | reinterpret_cast<std::uintptr_t>(args.to);
 }
 
+bool has_small_gaps(const Runs& words) {
+  return words.planes == 1 && words.runs > 1 && words.to_run > words.width &&
+         words.to_run <= std::min<Index>(3 * words.width, 1 << 24);
+}
+
 // Here `bytes` counts widths and steps in bytes.
 cudaError_t launch_runs(const CopyArgs& args, const Runs& bytes, cudaStream_t stream) {
   const std::uint64_t bits = address_bits(args) | bytes.width | bytes.from_run | bytes.to_run |
@@ -148,15 +200,25 @@ cudaError_t launch_runs(const CopyArgs& args, const Runs& bytes, cudaStream_t st
     const Runs words{bytes.width / kSize,    bytes.runs,           bytes.planes,
                      bytes.from_run / kSize, bytes.to_run / kSize, bytes.from_plane / kSize,
                      bytes.to_plane / kSize};
+    if constexpr (kSize > 1 && kSize < kPieceBytes) {
+      if (!args.involves_host && has_small_gaps(words)) {
+        const int head = reinterpret_cast<std::uintptr_t>(args.to) % kPieceBytes / kSize;
+        const Index span = head + (words.runs - 1) * words.to_run + words.width;
+        return launch_early<copy_to_pieces<Word>>(
+            {blocks_for(span * kSize, kThreads * kPieceBytes), kThreads}, stream,
+            static_cast<const Word*>(args.from), static_cast<Word*>(args.to), words, head, 0);
+      }
+    }
     const unsigned period = std::min<Index>(words.width, kSpan<Word>);
     cudaError_t status = cudaSuccess;
     for (Index plane = 0; plane < words.planes && status == cudaSuccess; plane += kMostBlocksY) {
       const dim3 blocks(blocks_for(words.width * words.runs, kSpan<Word>),
                         blocks_for(words.planes - plane, 1, kMostBlocksY));
-      status = launch(copy_runs<Word>, {blocks, kThreads}, stream,
-                      static_cast<const Word*>(args.from) + plane * words.from_plane,
-                      static_cast<Word*>(args.to) + plane * words.to_plane, words, period,
-                      ceil_div(1u << 31, period), ragged);
+      status = launch_early<copy_runs<Word>>(
+          {blocks, kThreads}, stream,
+          static_cast<const Word*>(args.from) + plane * words.from_plane,
+          static_cast<Word*>(args.to) + plane * words.to_plane, words, period,
+          ceil_div(1u << 31, period), ragged);
     }
     return status;
   });
@@ -170,8 +232,8 @@ cudaError_t launch_transposing(const CopyArgs& args, cudaStream_t stream) {
     const int tile_cols = fitted(args.cols, kTile<Word> / fitted(args.rows, kTileRows<Word>));
     const Index tiles =
         ceil_div(args.rows, kTile<Word> / tile_cols) * ceil_div(args.cols, tile_cols);
-    return launch(copy_transposing<Word>, {blocks_for(tiles, 1), kThreads}, stream, args,
-                  std::countr_zero<unsigned>(tile_cols));
+    return launch_early<copy_transposing<Word>>({blocks_for(tiles, 1), kThreads}, stream, args,
+                                                std::countr_zero<unsigned>(tile_cols));
   });
 }
 

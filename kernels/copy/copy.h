@@ -6,8 +6,8 @@
 
 namespace belay::kernels {
 
-// Steps are in elements and may be negative. Either side may be pinned host memory. Requires that
-// the two sides share no element and that the array is not empty.
+// Steps are in elements and may be negative. `involves_host` says that a side is pinned host
+// memory. Requires that the two sides share no element and that the array is not empty.
 struct CopyArgs {
   const void* from;
   void* to;
@@ -18,6 +18,7 @@ struct CopyArgs {
   Index to_row_step;
   Index to_col_step;
   Index element_size;
+  bool involves_host = false;
 };
 
 sys::Status copy(const CopyArgs& args, sys::cudaStream_t stream);

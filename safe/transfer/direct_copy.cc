@@ -13,9 +13,10 @@ sys::Status copy_run(Launch& launch, const Region& from, const Region& to) {
                               launch.stream());
 }
 
-sys::Status copy_by_kernel(Launch& launch, const Region& from, const Region& to) {
+sys::Status copy_by_kernel(Launch& launch, const Region& from, const Region& to,
+                           bool involves_host) {
   return kernels::copy({from.data, to.data, from.rows, from.cols, from.row_step(), from.col_step(),
-                        to.row_step(), to.col_step(), from.element_size},
+                        to.row_step(), to.col_step(), from.element_size, involves_host},
                        launch.stream());
 }
 
@@ -39,7 +40,7 @@ Result<> enqueue_copy(Launch& launch, const Region& from, const Region& to) {
   // A kernel is the quicker to launch.
   constexpr Index kLeastForMemcpy = Index{1} << 20;
   if (from.bytes() >= kLeastForMemcpy && same_run(from, to)) return copy_run(launch, from, to);
-  return copy_by_kernel(launch, from, to);
+  return copy_by_kernel(launch, from, to, /*involves_host=*/false);
 }
 
 bool suits_copy_engine(const Region& a, const Region& b) {
@@ -54,7 +55,7 @@ bool suits_copy_engine(const Region& a, const Region& b) {
 Result<> enqueue_host_copy(Launch& launch, const Region& from, const Region& to) {
   if (from.empty()) return {};
   if (same_run(from, to)) return copy_run(launch, from, to);
-  if (!suits_copy_engine(from, to)) return copy_by_kernel(launch, from, to);
+  if (!suits_copy_engine(from, to)) return copy_by_kernel(launch, from, to, /*involves_host=*/true);
   const Index size = from.element_size;
   return sys::cudaMemcpy2DAsync(to.data, to.stride * size, from.data, from.stride * size,
                                 from.inner() * size, from.outer(), sys::cudaMemcpyDefault,
