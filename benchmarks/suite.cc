@@ -16,6 +16,10 @@ constexpr int kMostCallsPerSample = 200;
 constexpr int kFewestSamples = 3;
 constexpr int kMostSamples = 31;
 
+// A race closer than this gets so many times the samples, since noise could decide it.
+constexpr double kClose = 1.05;
+constexpr int kCloseFactor = 4;
+
 std::multimap<std::string, void (*)(Suite&)>& groups() {
   static std::multimap<std::string, void (*)(Suite&)> all;
   return all;
@@ -36,8 +40,8 @@ class Side {
     return {};
   }
 
-  Result<> sample() {
-    if (std::ssize(samples_) >= wanted_) return {};
+  Result<> sample(int factor) {
+    if (std::ssize(samples_) >= wanted_ * factor) return {};
     BELAY_TRY(const double each, time(calls_));
     samples_.insert(std::ranges::upper_bound(samples_, each), each);
     return {};
@@ -88,10 +92,12 @@ Result<> Bench::race(const Runner& belay, const std::vector<Baseline>& baselines
   }
   if (theirs.empty()) return last;
 
-  for (int round = 0; round < kMostSamples; ++round) {
-    BELAY_TRY(ours.sample());
-    for (Side& side : theirs) BELAY_TRY(side.sample());
+  for (int round = 0, factor = 1; round < kMostSamples * factor; ++round) {
+    BELAY_TRY(ours.sample(factor));
+    for (Side& side : theirs) BELAY_TRY(side.sample(factor));
     const double best = std::ranges::min(theirs, {}, &Side::median).median();
+    const bool close = ours.median() < kClose * best && best < kClose * ours.median();
+    if (round == kMostSamples - 1 && close && !smoke) factor = kCloseFactor;
     std::erase_if(theirs, [&](const Side& side) { return round > 0 && side.median() > 2 * best; });
   }
   const Side best = std::ranges::min(theirs, {}, &Side::median);

@@ -226,12 +226,11 @@ Result<> race_routine(Bench& bench, Table table, std::size_t index, Index n,
   const Routine routine = table(o)[index];
   const Runner sides[] = {[&](int) { return routine.ours(); },
                           [&](int) { return routine.theirs(handle); }};
-  std::vector<Widest> outputs[2];
+  std::vector<float> outputs[2];
   for (int side = 0; side < 2; ++side) {
     BELAY_TRY(copy(stream, reversed(o.all[1]), o.all[2]));
     BELAY_TRY(sides[side](0));
-    BELAY_TRY(stream.synchronize());
-    BELAY_TRY(outputs[side], detail::inspect(ElementType::kF32, o.y.unsafe_region()));
+    BELAY_TRY(outputs[side], to_host(stream, o.y));
   }
   for (Index i = 0; i < n; ++i) {
     BELAY_TRY(expect_near(outputs[0][i], outputs[1][i], 1e-4 * (1 + std::abs(outputs[1][i]))));
