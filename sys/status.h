@@ -18,7 +18,7 @@ namespace internal {
 struct Entry;
 
 // Who gave a status: the library, or the table in its place.
-enum class Origin : unsigned char {
+enum class Origin : int {  // Padding in a Status would cost each call some bit shuffling.
   kLibrary,
   kFaultHook,
   kMissingLibrary,

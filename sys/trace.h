@@ -24,7 +24,7 @@ class Range {
  public:
   // `name` need not outlive the constructor.
   explicit Range(const char* name) {
-    if (mode.load(std::memory_order_relaxed) != kOff) [[unlikely]] {
+    if (wanted()) [[unlikely]] {
       open_ = push(name);
     }
   }
@@ -37,6 +37,9 @@ class Range {
 
   Range(const Range&) = delete;
   Range& operator=(const Range&) = delete;
+
+  // False if a Range would do nothing.
+  static bool wanted() { return mode.load(std::memory_order_relaxed) != kOff; }
 
  private:
   friend bool set_ranges(bool on);

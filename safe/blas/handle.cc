@@ -37,6 +37,13 @@ Result<Cublas> Cublas::create(Launch& launch) {
   return cublas;
 }
 
+Result<sys::cublasHandle_t> Cublas::prepare(Launch& launch, bool device_scalars) {
+  BELAY_TRY(Cublas * cublas,
+            launch.capturing() ? launch.context_attachment<Cublas>() : launch.attachment<Cublas>());
+  BELAY_TRY(cublas->configure(launch, device_scalars));
+  return cublas->handle_.get();
+}
+
 Result<> Cublas::configure(Launch& launch, bool device_scalars) {
   if (!bound_) {  // Setting the stream makes cuBLAS forget its workspace.
     BELAY_TRY(const Workspace* workspace, launch.attachment<Workspace>());

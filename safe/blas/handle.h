@@ -21,17 +21,17 @@ class Cublas {
   // Ready to enqueue for this launch, with scalars where said.
   [[gnu::always_inline]] static Result<sys::cublasHandle_t> handle_for(Launch& launch,
                                                                        bool device_scalars) {
-    BELAY_TRY(Cublas * cublas, launch.capturing() ? launch.context_attachment<Cublas>()
-                                                  : launch.attachment<Cublas>());
-    if (!cublas->bound_ || device_scalars != cublas->device_scalars_) [[unlikely]] {
-      BELAY_TRY(cublas->configure(launch, device_scalars));
+    const Cublas* const own = launch.capturing() ? nullptr : launch.existing_attachment<Cublas>();
+    if (own && own->bound_ && own->device_scalars_ == device_scalars) [[likely]] {
+      return own->handle_.get();
     }
-    return cublas->handle_.get();
+    return prepare(launch, device_scalars);
   }
 
   static Result<Cublas> create(Launch& launch);
 
  private:
+  static Result<sys::cublasHandle_t> prepare(Launch& launch, bool device_scalars);
   Result<> configure(Launch& launch, bool device_scalars);
 
   VendorHandle<sys::cublasDestroy> handle_;

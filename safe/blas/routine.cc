@@ -4,12 +4,6 @@
 
 namespace belay::detail {
 
-Result<> Routine::match_shape(const char* name, const Region& a, const char* other,
-                              const Region& b) const {
-  if (a.rows == b.rows && a.cols == b.cols) return {};
-  return refuse(name, " is ", a.rows, "x", a.cols, ", ", other, " is ", b.rows, "x", b.cols);
-}
-
 Result<> Routine::check_output(const char* name, const Dense& output, Inputs inputs) const {
   BELAY_TRY(output.check_disjoint(*this, name));
   for (const auto& [other, input] : inputs) {

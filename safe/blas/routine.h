@@ -63,7 +63,11 @@ class Routine : public Operation {
     return refuse(name, " has ", extent, " ", unit, ", ", other, " has ", other_extent, " ",
                   other_unit != nullptr ? other_unit : unit);
   }
-  Result<> match_shape(const char* name, const Region& a, const char* other, const Region& b) const;
+  Result<> match_shape(const char* name, const Region& a, const char* other,
+                       const Region& b) const {
+    if (a.rows == b.rows && a.cols == b.cols) return {};
+    return refuse(name, " is ", a.rows, "x", a.cols, ", ", other, " is ", b.rows, "x", b.cols);
+  }
 
   // Refuses a factor of `extent` rows and columns that does not fit on that side of `b`.
   Result<> match_side(const char* name, Index extent, const char* unit, Side side,
@@ -95,9 +99,15 @@ class Routine : public Operation {
       declared = {room.all, kCount + 2};
     }
     bool idle = true;
-    for (const Operand& operand : operands) idle &= !operand.written || operand.region.empty();
+#pragma GCC unroll 8
+    for (const Operand& operand : operands) {
+      const Region& region = operand.region;
+      if (operand.written) idle &= std::min(region.rows, region.cols) == 0;
+    }
     return enqueue(declared, [&](Launch& launch) -> Result<> {
-      if (idle) return {};
+      if (idle) [[unlikely]] {
+        return {};
+      }
       Work work(launch, type, alpha.coefficient, beta.coefficient);
       return body(work);
     });

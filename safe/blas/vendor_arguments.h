@@ -57,6 +57,9 @@ inline sys::cublasSideMode_t side_of(Side side, bool transposed) {
 inline constexpr Index kLongestLineBytes = 8 << 20;
 
 inline bool is_spread(const Region& m) {
+  if (std::uint64_t(m.stride | m.rows | m.cols) < 1 << 13) [[likely]] {
+    return false;
+  }
   const Index pitch = std::abs(m.stride) * m.element_size;
   return m.outer() > 1 && (pitch > kLongestLineBytes || (m.inner() == 1 && pitch > m.element_size &&
                                                          pitch * m.outer() > INT_MAX));

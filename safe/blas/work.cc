@@ -74,7 +74,7 @@ Result<std::byte*> Work::temporary(Index bytes) {
     }
   }
   BELAY_TRY(Buffer buffer, launch.allocate(bytes));
-  return temporaries_.emplace_back(std::move(buffer)).data();
+  return temporaries_.emplace_front(std::move(buffer)).data();
 }
 
 Result<> Work::assign(const Dense& from, const Dense& to, ElementType elements) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <array>
-#include <vector>
+#include <forward_list>
 
 #include "belay/kernels/dense/map.h"
 #include "belay/safe/blas/handle.h"
@@ -21,7 +21,9 @@ class Work {
       : launch(launch), type(type), scalars{alpha, beta} {}
   Work(const Work&) = delete;
   ~Work() {
-    if (stacked_ > 0) *stack_top_ -= stacked_;
+    if (stacked_ > 0) [[unlikely]] {
+      *stack_top_ -= stacked_;
+    }
   }
 
   Untyped alpha() const { return {scalars[0].address()}; }
@@ -89,7 +91,7 @@ class Work {
  private:
   struct Stack;
 
-  std::vector<Buffer> temporaries_;
+  std::forward_list<Buffer> temporaries_;
   Index* stack_top_ = nullptr;
   Index stacked_ = 0;
 };

@@ -27,28 +27,28 @@ Result<std::shared_ptr<int>> Alarms::new_flag(ContextState& context) {
 }
 
 Result<int*> Alarms::arm(ContextState& context, Lane& lane, ErrorCode code, const char* message) {
-  if (live_.size() >= kMostUnread) collect();
-  Signal signal{nullptr, code, message};
+  if (live_.size() >= kMostUnread && live_.front().over()) collect();
   if (live_.size() >= kMostUnread) {
     const auto alike = std::find_if(live_.rbegin(), live_.rend(), [&](const Alarm& alarm) {
       return alarm.lane == &lane && alarm.signal.message == message && !alarm.raised;
     });
-    if (alike != live_.rend()) signal = alike->signal;
+    if (alike != live_.rend()) return alike->extend_to(lane);
   }
-  if (!signal.flag) {
-    BELAY_TRY(signal.flag, new_flag(context));
-  }
-  arm(lane, signal);
-  return signal.flag.get();
+  BELAY_TRY(auto flag, new_flag(context));
+  return live_.emplace_back(Alarm{{std::move(flag), code, message}}).extend_to(lane);
 }
 
 void Alarms::arm(Lane& lane, const Signal& signal) {
   const auto known = std::ranges::find_if(
       live_, [&](const Alarm& alarm) { return alarm.signal.flag == signal.flag && !alarm.raised; });
-  Alarm& alarm = known != live_.end() ? *known : live_.emplace_back(Alarm{signal});
-  alarm.lane = &lane;
-  alarm.tick = lane.now() + 1;
-  alarm.unreported_from.try_emplace(&lane, alarm.tick);
+  (known != live_.end() ? *known : live_.emplace_back(Alarm{signal})).extend_to(lane);
+}
+
+int* Alarms::Alarm::extend_to(const Lane& writer) {
+  lane = &writer;
+  tick = writer.now() + 1;
+  unreported_from.try_emplace(lane, tick);
+  return signal.flag.get();
 }
 
 void Alarms::spread(const Lane& from, Tick tick, const Lane& to) {
@@ -85,10 +85,11 @@ Result<> Alarms::examine(const Lane& lane, Tick tick) {
 
 void Alarms::collect() {
   for (Alarm& alarm : live_) {
-    alarm.raised = alarm.raised || std::atomic_ref(*alarm.signal.flag).exchange(0) != 0;
+    const std::atomic_ref flag(*alarm.signal.flag);
+    alarm.raised = alarm.raised || (flag.load() != 0 && flag.exchange(0) != 0);
   }
   std::erase_if(live_, [](const Alarm& alarm) {
-    return alarm.lane->finished(alarm.tick) && (!alarm.raised || alarm.unreported_from.empty());
+    return alarm.over() && (!alarm.raised || alarm.unreported_from.empty());
   });
 }
 

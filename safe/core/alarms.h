@@ -52,6 +52,10 @@ class Alarms {
 
  private:
   struct Alarm {
+    // Lets the lane's next operation set the flag, which is returned.
+    int* extend_to(const Lane& writer);
+    bool over() const { return lane->finished(tick); }
+
     Signal signal;
     const Lane* lane = nullptr;  // Where the flag is last written.
     Tick tick = 0;

@@ -76,16 +76,20 @@ Allocation::Allocation(ContextState& context, Memory memory, void* data, Index b
       memory(memory),
       data(static_cast<std::byte*>(data)),
       bytes(bytes),
-      slot(SlotPool::instance().take()) {
+      slot(SlotPool::instance().take()),
+      position(context.allocations.size()) {
   slot->allocation = this;
   slot->context = &context;
-  context.allocations.insert(this);
+  context.allocations.push_back(this);
 }
 
 Allocation::~Allocation() {
   context->clean_up([&]() -> Result<> {
     expire();
-    context->allocations.erase(this);
+    std::vector<Allocation*>& all = context->allocations;
+    all.back()->position = position;
+    all[position] = all.back();
+    all.pop_back();
     if (pooled) return free_device(*this);
     // Its owner reuses this memory next, so a wait that fails is worth a second try.
     if (const Result<> first = await(everything(true)); !first) {
@@ -137,8 +141,7 @@ Result<Buffer> allocate_device(ContextState& context, Lane& lane, Index bytes, F
   void* data = nullptr;
   if (bytes > 0) {
     Result<void*> memory = context.pool.allocate(bytes, lane);
-    if (!memory && memory.error().code() == ErrorCode::kOutOfMemory &&
-        context.drop_idle_attachments()) {
+    if (!memory && memory.error().code() == ErrorCode::kOutOfMemory && context.free_idle_memory()) {
       (void)sys::cudaGetLastError();
       memory = context.pool.allocate(bytes, lane);
     }
@@ -146,13 +149,13 @@ Result<Buffer> allocate_device(ContextState& context, Lane& lane, Index bytes, F
   }
   Buffer buffer(std::make_shared<Allocation>(context, Memory::kDevice, data, bytes));
   if (bytes == 0) return buffer;
-  const Touch touch{buffer.allocation().get(), buffer.allocation()->everything(true)};
-  touch.allocation->pooled = true;
-  touch.allocation->history.add({touch.access, &lane, lane.now()});
-  BELAY_TRY(context.submit(lane, {&touch, 1}, [&]() -> Result<> {
-    if (fill == Fill::kNothing) return {};
-    return sys::cudaMemsetAsync(data, 0, bytes, lane.native());
-  }));
+  Allocation& allocation = *buffer.allocation();
+  allocation.pooled = true;
+  const sys::Status filled =
+      fill == Fill::kZeros ? sys::cudaMemsetAsync(data, 0, bytes, lane.native()) : sys::Status();
+  allocation.history.add({allocation.everything(true), &lane, lane.advance()});
+  context.mark_if_watched(lane);
+  BELAY_TRY(filled);
   if (context.streams > 1) BELAY_TRY(lane.mark());
   return buffer;
 }

@@ -15,7 +15,7 @@ class ContextState;
 
 // Slots are reused but never freed, so a view of any age can safely compare its generation. Only
 // the lock of `context` protects `allocation`.
-struct Slot {
+struct alignas(32) Slot {
   std::atomic<std::uint64_t> generation = 0;
   std::atomic<ContextState*> context = nullptr;
   Allocation* allocation = nullptr;
@@ -47,6 +47,7 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
   std::byte* const data;
   const Index bytes;
   Slot* slot;
+  std::size_t position;  // In the context's list.
   History history;
   int host_holds = 0;
   bool pooled = false;  // Whether it is the pool's to free.

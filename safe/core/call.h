@@ -37,6 +37,16 @@ struct Call {
     return fail(ErrorCode::kInvalidArgument, pieces...);
   }
 
+  Error moved_from(const char* what) const {
+    return fail(ErrorCode::kExpired, what, " was moved from");
+  }
+  Error outlived(const char* what) const {
+    return fail(ErrorCode::kExpired, what, " has outlived its buffer, scope or context");
+  }
+  Error foreign(const char* what) const {
+    return fail(ErrorCode::kWrongContext, what, " belongs to another context than the stream");
+  }
+
   // Reports an error from further down as this call's.
   Error blame(const Error& error) const { return error.in(name, location); }
 

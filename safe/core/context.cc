@@ -87,7 +87,7 @@ Result<> Context::set_pool_limit(Index bytes, Here here) const {
 Result<> Context::trim_pool(Here here) const {
   return enter(*this, detail::Call{"trim_pool", here}, [](ContextState& context) -> Result<> {
     BELAY_TRY(await_all(context));
-    if (context.drop_idle_attachments()) BELAY_TRY(context.await_all());
+    if (context.free_idle_memory()) BELAY_TRY(context.await_all());
     return context.pool.trim();
   });
 }

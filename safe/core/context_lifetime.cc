@@ -156,6 +156,7 @@ void ContextState::clean_up(FunctionRef<Result<>()> body) {
   if (const Result<> selected = process::exiting() ? sys::Status() : guard.select(*this);
       !selected) {
     keep(selected.error());
+    (void)guard.select(*this);  // What is not freed now never will be.
   }
   if (const Result<> result = body(); !result) keep(examine(result.error()));
 }
@@ -228,7 +229,7 @@ void ContextState::release() {
     for (Lane& lane : lanes) clean_up([&] { return lane.destroy(); });
   }
   const auto shared = std::move(attachments);
-  const auto cells = std::move(fetch_cells);
+  const auto cells = std::move(mailboxes);
   const auto flags = std::move(alarms);
   lock.unlock();
   destroy_attachments(std::move(handles));

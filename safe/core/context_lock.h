@@ -13,12 +13,12 @@ class ContextLock {
  public:
   bool try_lock() {
     void* const self = __builtin_thread_pointer();
-    void* owner = owner_.load(std::memory_order_relaxed);
-    if (owner != self &&
-        (owner || !owner_.compare_exchange_strong(owner, self, std::memory_order_acquire))) {
-      return false;
+    void* owner = nullptr;
+    if (!owner_.compare_exchange_strong(owner, self, std::memory_order_acquire)) [[unlikely]] {
+      if (owner != self) return false;
     }
     ++depth_;
+    ++entries_;
     return true;
   }
 
@@ -29,14 +29,20 @@ class ContextLock {
   }
 
   void unlock() {
-    if (--depth_ == 0) owner_.store(nullptr, std::memory_order_release);
+    if (--depth_ == 0) [[likely]] {
+      owner_.store(nullptr, std::memory_order_release);
+    }
   }
+
+  // How often it has been taken, which shows its holder whether a nested call has run.
+  unsigned entries() const { return entries_; }
 
  private:
   void wait_and_lock();
 
   std::atomic<void*> owner_ = nullptr;
   int depth_ = 0;
+  unsigned entries_ = 0;
 };
 
 }  // namespace belay::detail

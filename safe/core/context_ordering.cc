@@ -40,7 +40,20 @@ Result<> ContextState::order(Lane& lane, std::span<const Touch> touches) {
   return {};
 }
 
-void ContextState::mark_watched(Lane& lane) {
+void ContextState::record(Lane& lane, std::span<const Touch> touches) {
+  const Tick tick = lane.advance();
+  for (const auto& [allocation, access] : touches) {
+    if (has_one_use(*allocation)) {
+      allocation->history.only_use().tick = tick;
+    } else {
+      allocation->history.add({access, &lane, tick});
+    }
+  }
+  mark_if_watched(lane);
+}
+
+void ContextState::mark_if_watched(Lane& lane) {
+  if (!lane.watched()) return;
   if (const Result<> marked = lane.mark_watched(); !marked) keep(marked.error());
 }
 
@@ -89,7 +102,15 @@ Result<> ContextState::await_all() {
   // NOLINTNEXTLINE(modernize-loop-convert): lanes may be added while the lock is released.
   for (std::size_t i = 0; i < lanes.size() && !released_; ++i) {
     Lane& lane = lanes[i];
-    const Result<> outcome = await_outcome(lane, lane.open() ? lane.advance() : lane.now());
+    const auto await_lane = [&]() -> Result<> {
+      if (lane.open()) return await_outcome(lane, lane.advance());
+      // Its stream cannot be asked, but a new tick leaves out what has been reported.
+      const Tick last = lane.now();
+      BELAY_TRY(await(lane, last));
+      if (lane.now() == last) lane.note_finished(lane.advance());
+      return alarms.verdict(lane, last + 1);
+    };
+    const Result<> outcome = await_lane();
     if (first) first = outcome;
   }
   return first;
@@ -101,7 +122,7 @@ Result<bool> ContextState::poll(Lane& lane, Tick tick) {
   return lane.poll(mark);
 }
 
-bool ContextState::drop_idle_attachments() {
+bool ContextState::free_idle_memory() {
   std::vector<std::shared_ptr<void>> idle;
   for (Lane& lane : lanes) {
     if (lane.borrowers > 0 || lane.attachments.empty()) continue;
@@ -109,9 +130,11 @@ bool ContextState::drop_idle_attachments() {
     for (auto& attachment : std::exchange(lane.attachments, {}))
       idle.push_back(std::move(attachment));
   }
-  if (idle.empty()) return false;
-  destroy_attachments(std::move(idle));
-  return true;
+  const bool found = !idle.empty();
+  if (found) destroy_attachments(std::move(idle));
+  const Result<bool> spares = pool.release_spares();
+  if (!spares.ok()) keep(spares.error());
+  return found || !spares.ok() || *spares;
 }
 
 Result<Lane*> ContextState::borrow_lane() {
@@ -152,7 +175,7 @@ Result<Lane*> ContextState::adopt_lane(sys::cudaStream_t native,
   return &lane;
 }
 
-Result<Capture*> ContextState::capture_for(const Lane& lane) const {
+Result<Capture*> ContextState::find_capture(const Lane& lane) const {
   BELAY_TRY(lane.refuse_if_foreign_capture());
   for (Capture* capture : captures) {
     const bool this_thread = capture->thread == std::this_thread::get_id();
@@ -166,9 +189,7 @@ Result<Capture*> ContextState::capture_for(const Lane& lane) const {
   return nullptr;
 }
 
-Result<> ContextState::refuse_if_captured(const Lane& lane) const {
-  BELAY_TRY(const Capture* capture, capture_for(lane));
-  if (!capture) return {};
+Error ContextState::not_capturable() {
   return Error(ErrorCode::kNotCapturable, "this call involves the host and cannot be captured");
 }
 

@@ -10,7 +10,6 @@
 #include <mutex>
 #include <optional>
 #include <span>
-#include <unordered_set>
 #include <vector>
 
 #include "belay/safe/core/alarms.h"
@@ -55,23 +54,16 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   Result<> order(Lane& lane, std::span<const Touch> touches);
   bool needs_ordering() const { return lane_count_ > 2; }  // The housekeeping lane uses no memory.
 
-  // After an operation, even one that failed or threw, since it may have enqueued something.
-  [[gnu::always_inline]] void record(Lane& lane, std::span<const Touch> touches) {
-    const Tick tick = lane.advance();
-    for (const Touch& touch : touches) {
-      // While there is one stream, a device buffer's only use is its allocation, moved forward.
-      if (!needs_ordering() && touch.allocation->pooled) [[likely]] {
-        touch.allocation->history.extend_only_use(tick);
-      } else {
-        touch.allocation->history.add({touch.access, &lane, tick});
-      }
-    }
-    if (lane.watched()) [[unlikely]] {
-      mark_watched(lane);
-    }
+  // While there is one stream, a device buffer's only use is its allocation, moved forward.
+  bool has_one_use(const Allocation& allocation) const {
+    return allocation.pooled && !needs_ordering();
   }
 
-  // Both, around `body`.
+  // After an operation, even one that failed or threw, since it may have enqueued something.
+  void record(Lane& lane, std::span<const Touch> touches);
+  void mark_if_watched(Lane& lane);
+
+  // order() and record(), around `body`.
   Result<> submit(Lane& lane, std::span<const Touch> touches, FunctionRef<Result<>()> body);
 
   // Blocks until the operation has finished. Releases the lock meanwhile. The operation may also
@@ -85,8 +77,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   // Whether the operation has finished. Never waits.
   Result<bool> poll(Lane& lane, Tick tick);
 
-  // Frees the handles and workspaces that ended streams and graphs left behind, if there are any.
-  bool drop_idle_attachments();
+  // Frees the pool's spare blocks, and the handles and workspaces that ended streams and graphs
+  // left behind. Returns whether there were any.
+  bool free_idle_memory();
 
   // An idle lane, marked as borrowed.
   Result<Lane*> borrow_lane();
@@ -98,11 +91,25 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   // The capture that a call on `lane` belongs to, or null. Fails if the call would run beside a
   // capture that it seems to be part of.
-  Result<Capture*> capture_for(const Lane& lane) const;
-  Result<> refuse_if_captured(const Lane& lane) const;
+  Result<Capture*> capture_for(const Lane& lane) const {
+    if (captures.empty() && !lane.adopted()) return nullptr;
+    return find_capture(lane);
+  }
+  Result<> refuse_if_captured(const Lane& lane) const {
+    BELAY_TRY(const Capture* capture, capture_for(lane));
+    return capture ? not_capturable() : Result<>();
+  }
 
   // Takes the capture's lane out of capture mode. The graph is null if that was already done.
   Result<sys::cudaGraph_t> end_capture(Capture& capture);
+
+  // Marks the context lost if the error, or the device's state behind it, is fatal.
+  Error examine(const Error& error);
+
+  // Whether it takes work, has no error to report and records no graph.
+  bool untroubled() const {
+    return !lost_ && !closed_ && !has_kept_.load(std::memory_order_relaxed) && captures.empty();
+  }
 
   const std::optional<Error>& lost() const { return lost_; }
   bool released() const { return released_; }
@@ -115,10 +122,11 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   Pool pool;
   std::deque<Lane> lanes;
   int streams = 0;
-  std::unordered_set<Allocation*> allocations;
+  std::vector<Allocation*> allocations;
   std::vector<Capture*> captures;
   std::vector<std::shared_ptr<void>> attachments;
-  std::vector<Buffer> fetch_cells;
+  std::vector<Buffer> mailboxes;
+  int unsignalled_waits = 0;
   Alarms alarms;
 
  private:
@@ -134,13 +142,12 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   }
 
   Result<> start();
+  Result<Capture*> find_capture(const Lane& lane) const;
+  [[gnu::cold]] static Error not_capturable();
   Result<> order(Lane& lane, const Touch& touch);
   Lane& add_lane(sys::cudaStream_t native, bool adopted);
-  void mark_watched(Lane& lane);
   void release();
 
-  // Marks the context lost if the error, or the device's state behind it, is fatal.
-  Error examine(const Error& error);
   std::optional<Error> take_kept();
 
   std::size_t lane_count_ = 0;
@@ -155,8 +162,16 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   std::atomic<bool> has_kept_ = false;
 };
 
+bool DeviceGuard::needless(const ContextState& context) { return bound_ && context.only_device; }
+
+bool DeviceGuard::is_current(const ContextState& context) {
+  int device = 0;
+  return needless(context) ||
+         (bound_ && sys::cudaGetDevice(&device).ok() && device == context.device.ordinal);
+}
+
 sys::Status DeviceGuard::select(ContextState& context) {
-  if (bound_ && context.only_device) [[likely]] {
+  if (needless(context)) [[likely]] {
     return {};
   }
   return switch_to(context);
@@ -209,8 +224,7 @@ auto enter(const Owner& owner, const Call& call, const Body& body)
     -> decltype(body(*Internals::state(owner))) {
   ContextState* context = Internals::state(owner).get();
   if (!context) [[unlikely]] {
-    return call.fail(ErrorCode::kExpired,
-                     std::same_as<Owner, Stream> ? "the stream" : "the context", " was moved from");
+    return call.moved_from(std::same_as<Owner, Stream> ? "the stream" : "the context");
   }
   return context->enter(call, [&] { return body(*context); });
 }

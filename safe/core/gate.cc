@@ -2,9 +2,45 @@
 
 #include <cstring>
 
+#include "belay/kernels/driver.h"
 #include "belay/safe/core/context_state.h"
 
 namespace belay::detail {
+namespace {
+
+using Mailbox = Operation::Mailbox;
+
+Result<Mailbox*> take_mailbox(ContextState& context, Buffer& cell) {
+  if (context.mailboxes.empty()) {
+    BELAY_TRY(cell, allocate_host(context, sizeof(Mailbox)));
+  } else {
+    cell = std::move(context.mailboxes.back());
+    context.mailboxes.pop_back();
+  }
+  cell.data<Mailbox>()->ready = 0;
+  return cell.data<Mailbox>();
+}
+
+Result<> ask_for_signal(Passage& passage, Buffer& cell) {
+  // Pinning the first mailbox takes as long as some hundreds of signals save.
+  constexpr int kUnsignalledWaits = 256;
+  if (int& waits = passage.context().unsignalled_waits; waits < kUnsignalledWaits) {
+    ++waits;
+    return {};
+  }
+  BELAY_TRY(Mailbox * mailbox, take_mailbox(passage.context(), cell));
+  return kernels::signal(&mailbox->ready, passage.launch().stream());
+}
+
+// Waits for the operation just committed, which writes the mailbox in `cell` if there is one.
+Result<> await_with(const Passage& passage, const Buffer& cell) {
+  Lane& lane = passage.lane();
+  if (!cell.data()) return passage.context().await_outcome(lane, lane.now());
+  cell.allocation()->history.add({cell.allocation()->everything(true), &lane, lane.now()});
+  return passage.context().await_outcome(lane, lane.now(), &cell.data<Mailbox>()->ready);
+}
+
+}  // namespace
 
 std::size_t new_attachment_index() {
   static std::atomic<std::size_t> next = 0;
@@ -39,43 +75,37 @@ std::uint64_t Launch::tick() const { return lane_->now() + 1; }
 const DeviceInfo& Operation::device() const { return device_of(Internals::state(stream_).get()); }
 
 Result<> Operation::enqueue_uncaptured(Operands operands, Body body, Then then) const {
+  Buffer cell;  // If a wait fails, dropping this waits again, which must happen unlocked.
   Passage passage(*this);
   if (!passage.open(stream_, operands, Passage::kNeverCaptured)) return passage.refusal();
-  const Result<> result = body(passage.launch());
+  Result<> result = body(passage.launch());
+  if (then == Then::kSpin && result) result = ask_for_signal(passage, cell);
   passage.commit();
   Lane& lane = passage.lane();
   if (then == Then::kMark && result) return passage.outcome(lane.mark());
-  if (then != Then::kWait) return passage.outcome(result);
+  if (then == Then::kReturn || then == Then::kMark) return passage.outcome(result);
 
   // The work may use the caller's memory, so wait even after a failure, and after a failed wait.
   const Tick tick = lane.now();
-  const Result<> waited = passage.context().await_outcome(lane, tick);
+  const Result<> waited = await_with(passage, cell);
   if (!waited) (void)passage.context().await(lane, tick);
+  if (waited && cell.data()) passage.context().mailboxes.push_back(std::move(cell));
   return passage.outcome(result ? waited : result);
 }
 
 Result<> Operation::fetch_bytes(Operands operands, void* value, std::size_t bytes,
                                 FunctionRef<Result<>(Launch&, Mailbox*)> body) const {
-  Buffer cell;  // If the work fails, dropping this waits for it, which must happen unlocked.
+  Buffer cell;  // As above.
   Passage passage(*this);
   if (!passage.open(stream_, operands, Passage::kNeverCaptured)) return passage.refusal();
-  ContextState& context = passage.context();
   return passage.outcome([&]() -> Result<> {
-    if (context.fetch_cells.empty()) {
-      BELAY_TRY(cell, allocate_host(context, sizeof(Mailbox)));
-    } else {
-      cell = std::move(context.fetch_cells.back());
-      context.fetch_cells.pop_back();
-    }
-    passage.add({cell.allocation().get(), cell.allocation()->everything(true)});
-    Mailbox* mailbox = cell.data<Mailbox>();
-    mailbox->ready = 0;
-    BELAY_TRY(body(passage.launch(), mailbox));
+    BELAY_TRY(Mailbox * mailbox, take_mailbox(passage.context(), cell));
+    const Result<> enqueued = body(passage.launch(), mailbox);
     passage.commit();
-    BELAY_TRY(context.await_outcome(passage.lane(), passage.lane().now(), &mailbox->ready));
+    BELAY_TRY(await_with(passage, cell));
     std::memcpy(value, mailbox->value, bytes);
-    context.fetch_cells.push_back(std::move(cell));
-    return {};
+    passage.context().mailboxes.push_back(std::move(cell));
+    return enqueued;
   }());
 }
 

@@ -49,6 +49,7 @@ class Operation : public Call {
     kReturn,
     kMark,  // Record an event, so that a wait for this work does not wait for later work.
     kWait,
+    kSpin,  // As kWait, and 0.4 us sooner for a short copy, but slower if all is done already.
   };
 
   // As enqueue(), for work that a graph cannot hold: during a capture it is refused.

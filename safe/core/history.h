@@ -25,7 +25,22 @@ class History {
   void add(const Use& use);
 
   // Requires that there is exactly one.
-  void extend_only_use(Tick tick) { uses_.front().tick = tick; }
+  Use& only_use() { return uses_.front(); }
+
+  // The lane's earlier use of just this access, if there is one and nothing to wait for since.
+  // If `doubtful`, another lane's write may have a failure to pass on, and so counts as new.
+  Use* repeated_by(const Lane& lane, const Access& access, bool doubtful) {
+    Use* same = nullptr;
+    for (Use& use : uses_) {
+      if (use.lane == &lane) {
+        if (use.access == access) same = &use;
+      } else if ((use.access.written || access.written) &&
+                 (doubtful || !lane.follows(*use.lane, use.tick))) {
+        return nullptr;
+      }
+    }
+    return same;
+  }
 
   void clear() { uses_.clear(); }
   const std::vector<Use>& uses() const { return uses_; }

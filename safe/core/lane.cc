@@ -11,8 +11,7 @@ constexpr int kWatchedOperations = 32;
 
 }  // namespace
 
-Result<> Lane::refuse_if_foreign_capture() const {
-  if (!adopted_) return {};
+Result<> Lane::refuse_if_capturing() const {
   sys::cudaStreamCaptureStatus status{};
   BELAY_TRY(sys::cudaStreamIsCapturing(native_, &status));
   if (status == sys::cudaStreamCaptureStatusNone) return {};

@@ -31,7 +31,9 @@ class Lane {
   bool open() const { return !capturing && (!adopted_ || borrowers > 0); }
 
   // Work enqueued while the owner captures an adopted stream would not run when the clock says.
-  Result<> refuse_if_foreign_capture() const;
+  Result<> refuse_if_foreign_capture() const {
+    return adopted_ ? refuse_if_capturing() : Result<>();
+  }
 
   // Leaves the last mark on an adopted stream.
   Result<> retire();
@@ -90,6 +92,7 @@ class Lane {
   std::shared_ptr<Notifier> notifier;
 
  private:
+  Result<> refuse_if_capturing() const;
   void retire_oldest_mark();
 
   std::size_t index_;

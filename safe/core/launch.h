@@ -1,6 +1,8 @@
 // What an operation's body works with.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -34,6 +36,12 @@ class Launch {
     return find<T>(*own_attachments_);
   }
 
+  // As attachment(), or null if it has not been made.
+  template <class T>
+  T* existing_attachment() const {
+    return existing<T>(*own_attachments_);
+  }
+
   // As attachment(), but one for all streams of the context. Its memory must be declared.
   template <class T>
   Result<T*> context_attachment() {
@@ -58,16 +66,25 @@ class Launch {
   Launch() = default;
 
   template <class T>
-  [[gnu::always_inline]] Result<T*> find(Attachments& attachments) {
-    static const std::size_t index = new_attachment_index();
-    if (index >= attachments.size() || !attachments[index]) [[unlikely]] {
-      return attach<T>(attachments, index);
-    }
-    return static_cast<T*>(attachments[index].get());
+  static inline constinit std::atomic<std::size_t> index_of = SIZE_MAX;
+
+  template <class T>
+  static T* existing(const Attachments& attachments) {
+    const std::size_t index = index_of<T>.load(std::memory_order_relaxed);
+    return index < attachments.size() ? static_cast<T*>(attachments[index].get()) : nullptr;
   }
 
   template <class T>
-  [[gnu::cold, gnu::noinline]] Result<T*> attach(Attachments& attachments, std::size_t index) {
+  [[gnu::always_inline]] Result<T*> find(Attachments& attachments) {
+    if (T* const found = existing<T>(attachments)) [[likely]] {
+      return found;
+    }
+    return attach<T>(attachments);
+  }
+
+  template <class T>
+  [[gnu::cold, gnu::noinline]] Result<T*> attach(Attachments& attachments) {
+    static const std::size_t index = index_of<T> = new_attachment_index();
     BELAY_TRY(auto created, T::create(*this));
     [[maybe_unused]] static const bool noted = (attachment_type_created(), true);
     if (index >= attachments.size()) attachments.resize(index + 1);

@@ -15,145 +15,216 @@ bool in_place(const Operand& a, const Operand& b) {
          (x.cols == 1 || x.col_step() == y.col_step());
 }
 
-// Why an operand that has a slot cannot be used.
-[[gnu::cold, gnu::noinline]] Error objection(const Call& call, const ContextState& context,
-                                             const Operand& operand) {
-  const auto& [slot, generation] = operand.region.stamp;
-  if (slot->generation != generation) {
-    return call.fail(ErrorCode::kExpired, operand.name,
-                     " has outlived its buffer, scope or context");
+// The operand from `first` up to this one that it must not overlap and does, if there is one.
+const Operand* collision(const Operand* first, const Operand& operand) {
+  for (const Operand* other = first; other != &operand; ++other) {
+    if (other->region.stamp.slot == operand.region.stamp.slot &&
+        (other->written || operand.written) && !(other->compared && operand.compared) &&
+        !in_place(*other, operand) &&
+        overlap(footprint_of(other->region), footprint_of(operand.region))) {
+      return other;
+    }
   }
-  if (slot->context != &context) {
-    return call.fail(ErrorCode::kWrongContext, operand.name,
-                     " belongs to another context than the stream");
-  }
-  return call.fail(ErrorCode::kBusy, operand.name, " is held by a HostAccess");
+  return nullptr;
 }
 
 }  // namespace
 
-[[gnu::always_inline]] inline bool Passage::resolve(Operands operands) {
-  if (operands.size() >= kMostTouches) [[unlikely]] {
-    return refuse(call_.refuse("more than ", kMostTouches - 1, " operands"));
-  }
-  std::size_t count = 0;
-  bool exact = context().needs_ordering();
-  for (const Operand& operand : operands) {
-    const auto& [slot, generation] = operand.region.stamp;
-    if (!slot) continue;
-    if (slot->generation != generation || slot->context != &context() ||
-        slot->allocation->host_holds > 0) [[unlikely]] {
-      return refuse(objection(call_, context(), operand));
-    }
-    if (operand.region.empty()) [[unlikely]] {
-      continue;
-    }
-    exact |= !slot->allocation->pooled;
-    for (std::size_t i = 0; i < count; ++i) exact |= touches_[i].allocation == slot->allocation;
-    touches_[count++].allocation = slot->allocation;
-  }
-  count_ = count;
-  exact_ = exact;
-  return !exact || measure(operands);
-}
-
-bool Passage::measure(Operands operands) {
-  const Operand* sources[kMostTouches];
-  std::size_t count = 0;
-  for (const Operand& operand : operands) {
-    if (!operand.region.stamp.slot || operand.region.empty()) continue;
-    // Made in place: copying a value just written field by field stalls the processor.
-    Touch& touch = touches_[count];
-    new (&touch.access) Access{footprint_of(operand.region), operand.written};
-    for (std::size_t i = 0; i < count; ++i) {
-      if (touches_[i].allocation == touch.allocation &&
-          touches_[i].access.conflicts_with(touch.access) && !in_place(*sources[i], operand) &&
-          !(sources[i]->compared && operand.compared)) [[unlikely]] {
-        return refuse(call_.fail(ErrorCode::kOverlap, operand.name, " shares an element with ",
-                                 sources[i]->name));
-      }
-    }
-    sources[count++] = &operand;
-  }
-  return true;
-}
-
-[[gnu::hot]] bool Passage::open(const Stream& stream, Operands operands, Capturing capturing) {
-  ContextState* const context = Internals::state(stream).get();
-  if (!context) [[unlikely]] {
-    refused_ = call_.fail(ErrorCode::kExpired, "the stream was moved from");
-    return false;
-  }
-  if (!visit_.begin(*context, Purpose::kWork)) [[unlikely]] {
-    return false;
-  }
+[[gnu::always_inline]] inline void Passage::aim_at(const Stream& stream) {
   Lane& lane = Internals::lane(stream);
-  launch_.context_ = context;
+  launch_.context_ = Internals::state(stream).get();
   launch_.lane_ = &lane;
   launch_.capture_ = nullptr;
   launch_.stream_ = lane.native();
   launch_.own_attachments_ = &lane.attachments;
-  if (!resolve(operands)) [[unlikely]] {
-    return false;
+}
+
+// The commonest case is settled here, without a call: one device, one stream, and each output in a
+// device buffer of its own.
+[[gnu::hot]] bool Passage::open(const Stream& stream, Operands operands, Capturing capturing) {
+  first_ = operands.data();
+  last_ = first_ + operands.size();
+  ContextState* const context = Internals::state(stream).get();
+  if (!context || operands.size() > kMostOperands || process::forked() || sys::Range::wanted() ||
+      !context->mutex.try_lock()) [[unlikely]] {
+    return open_in_full(stream, capturing);
+  }
+  entries_ = context->mutex.entries();
+  aim_at(stream);
+  if (!context->untroubled() || !DeviceGuard::needless(*context) || context->needs_ordering())
+      [[unlikely]] {
+    return finish_shortcut(stream, capturing);
   }
 
-  if (!context->captures.empty() || lane.adopted()) [[unlikely]] {
-    if (!open_beside_captures(capturing)) return false;
-    if (launch_.capture_) return true;
-  }
-  if (context->needs_ordering()) {
-    if (const Result<> ordered = context->order(lane, {touches_, count_}); !ordered) [[unlikely]] {
-      return refuse(ordered.error());
+  Use** next = repeats_;
+  std::uint64_t used = 0, written = 0, shared = 0;  // A bit for each slot; some stand for several.
+  for (const Operand& operand : operands) {
+    const auto [slot, generation] = operand.region.stamp;
+    if (!slot) [[unlikely]] {
+      continue;
     }
+    if (slot->generation != generation || slot->context != context || !slot->allocation->pooled)
+        [[unlikely]] {
+      return finish_shortcut(stream, capturing);
+    }
+    *next++ = &slot->allocation->history.only_use();
+    const std::uint64_t bit = std::uint64_t{1} << std::uintptr_t(slot) / alignof(Slot) % 64;
+    shared |= used & bit;
+    used |= bit;
+    written |= operand.written ? bit : 0;
   }
+  if ((shared & written) != 0 || lane().adopted()) [[unlikely]] {
+    return finish_shortcut(stream, capturing);
+  }
+  end_of_repeats_ = next;
+  way_ = Way::kShortcut;
   return pending_ = true;
 }
 
-bool Passage::open_beside_captures(Capturing capturing) {
-  if (capturing == kNeverCaptured) {
-    const Result<> allowed = context().refuse_if_captured(lane());
-    return allowed || refuse(allowed.error());
+[[gnu::hot, gnu::noinline]] bool Passage::finish_shortcut(const Stream& stream,
+                                                          Capturing capturing) {
+  if (context().untroubled() && find_repeats() && DeviceGuard::is_current(context()) &&
+      lane().refuse_if_foreign_capture()) [[likely]] {
+    way_ = Way::kShortcut;
+    return pending_ = true;
   }
-  const Result<Capture*> found = context().capture_for(lane());
-  if (!found) return refuse(found.error());
-  Capture* const capture = *found;
-  if (!capture) return true;
+  context().mutex.unlock();
+  return open_in_full(stream, capturing);
+}
 
-  const std::span<const Touch> touches(touches_, count_);
-  for (const Touch& touch : touches) {
-    if (touch.allocation->memory == Memory::kLent) {
-      return refuse(Error(ErrorCode::kNotCapturable,
-                          "a graph would outlive lent memory; use a PinnedBuffer"));
-    }
+[[gnu::always_inline]] inline bool Passage::find_repeats() {
+  const ContextState& here = context();
+  end_of_repeats_ = repeats_;
+  for (const Operand& operand : std::span(first_, last_)) {
+    const auto [slot, generation] = operand.region.stamp;
+    if (!slot) continue;
+    if (slot->generation != generation || slot->context != &here) return false;
+    Allocation& allocation = *slot->allocation;
+    if (allocation.host_holds > 0 || collision(first_, operand)) return false;
+    if (operand.region.empty()) continue;
+    Use* const use = here.has_one_use(allocation)
+                         ? &allocation.history.only_use()
+                         : allocation.history.repeated_by(
+                               lane(), {footprint_of(operand.region), operand.written},
+                               /*doubtful=*/here.alarms.any());
+    if (!use) return false;
+    *end_of_repeats_++ = use;
   }
-  for (const Touch& touch : touches) capture->add(touch);
-  launch_.capture_ = capture;
-  launch_.stream_ = capture->lane->native();
-  launch_.own_attachments_ = &capture->lane->attachments;
   return true;
 }
 
-bool Passage::refuse(const Error& error) {
-  refused_ = visit_.blame(error);
-  return false;
+[[gnu::noinline]] bool Passage::open_in_full(const Stream& stream, Capturing capturing) {
+  new (&full_) Full(call_);
+  way_ = Way::kFull;
+  if (!Internals::state(stream)) {
+    full_.refused = call_.moved_from("the stream");
+    return false;
+  }
+  if (!full_.visit.begin(*Internals::state(stream), Purpose::kWork)) return false;
+  aim_at(stream);
+  const Result<> admitted = admit(capturing);
+  if (!admitted) full_.refused = blame(admitted.error());
+  return admitted.ok();
 }
 
-Error Passage::refusal() const { return refused_ ? visit_.refusal() : refused_.error(); }
-
-[[gnu::always_inline]] inline void Passage::record() {
-  if (!pending_) return;
-  if (!exact_ && context().needs_ordering()) [[unlikely]] {  // The body made a second stream.
-    for (Touch& touch : std::span(touches_, count_))
-      touch.access = touch.allocation->everything(true);
+Result<> Passage::check() const {
+  if (std::size_t(last_ - first_) > kMostOperands) {
+    return call_.refuse("more than ", kMostOperands, " operands");
   }
-  context().record(lane(), {touches_, count_});
+  for (const Operand& operand : std::span(first_, last_)) {
+    const auto [slot, generation] = operand.region.stamp;
+    if (!slot) continue;
+    if (slot->generation != generation) return call_.outlived(operand.name);
+    if (slot->context != &context()) return call_.foreign(operand.name);
+    if (slot->allocation->host_holds > 0) {
+      return call_.fail(ErrorCode::kBusy, operand.name, " is held by a HostAccess");
+    }
+    if (const Operand* other = collision(first_, operand)) {
+      return call_.fail(ErrorCode::kOverlap, operand.name, " shares an element with ", other->name);
+    }
+  }
+  return {};
+}
+
+Result<> Passage::admit(Capturing capturing) {
+  BELAY_TRY(check());
+  full_.count = measure(full_.touches);
+  const std::span<const Touch> touches(full_.touches, full_.count);
+  if (capturing == kNeverCaptured) {
+    BELAY_TRY(context().refuse_if_captured(lane()));
+  } else {
+    BELAY_TRY(launch_.capture_, context().capture_for(lane()));
+  }
+  Capture* const capture = launch_.capture_;
+  if (!capture) {
+    if (context().needs_ordering()) BELAY_TRY(context().order(lane(), touches));
+    pending_ = true;
+    return {};
+  }
+
+  for (const Touch& touch : touches) {
+    if (touch.allocation->memory == Memory::kLent) {
+      return Error(ErrorCode::kNotCapturable,
+                   "a graph would outlive lent memory; use a PinnedBuffer");
+    }
+  }
+  for (const Touch& touch : touches) capture->add(touch);
+  launch_.stream_ = capture->lane->native();
+  launch_.own_attachments_ = &capture->lane->attachments;
+  return {};
+}
+
+std::size_t Passage::measure(Touch* touches) const {
+  std::size_t count = 0;
+  for (const Operand& operand : std::span(first_, last_)) {
+    const auto [slot, generation] = operand.region.stamp;
+    if (!slot || operand.region.empty() || slot->generation != generation) continue;
+    // Made in place: copying a value just written field by field stalls the processor.
+    new (&touches[count++])
+        Touch{slot->allocation, {footprint_of(operand.region), operand.written}};
+  }
+  return count;
+}
+
+Error Passage::refusal() const {
+  return full_.refused ? full_.visit.refusal() : full_.refused.error();
+}
+
+Error Passage::blame(const Error& error) const { return call_.blame(context().examine(error)); }
+
+[[gnu::always_inline]] inline void Passage::record_repeats() {
+  const Tick tick = lane().advance();
+  for (Use* use : std::span(repeats_, end_of_repeats_)) use->tick = tick;
+}
+
+// A nested call may have moved the uses that `repeats_` points at.
+void Passage::record_afresh() {
+  Touch touches[kMostOperands];
+  context().record(lane(), {touches, measure(touches)});
 }
 
 void Passage::commit() {
-  record();
-  pending_ = false;
+  if (!std::exchange(pending_, false)) return;
+  if (way_ == Way::kFull) return context().record(lane(), {full_.touches, full_.count});
+  if (context().mutex.entries() != entries_) return record_afresh();
+  record_repeats();
+  context().mark_if_watched(lane());
 }
 
-[[gnu::hot]] Passage::~Passage() { record(); }
+[[gnu::noinline]] void Passage::close_slowly() {
+  commit();
+  if (way_ == Way::kFull) full_.~Full();
+  if (way_ == Way::kShortcut) context().mutex.unlock();
+}
+
+[[gnu::hot]] Passage::~Passage() {
+  if (way_ != Way::kShortcut || !pending_ || context().mutex.entries() != entries_ ||
+      lane().watched()) [[unlikely]] {
+    close_slowly();
+    return;
+  }
+  record_repeats();
+  context().mutex.unlock();
+}
 
 }  // namespace belay::detail

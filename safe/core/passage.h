@@ -1,7 +1,9 @@
 // One operation's way through the gate: checks and ordering when it opens, records when it ends.
 //
-// It is an object rather than a function that calls the body, because after a call into the driver
-// the processor has forgotten belay's code, and each frame to return through costs some 20 ns.
+// After a call into the driver the processor has forgotten belay's code, and each instruction costs
+// about three times its usual time. So this is an object rather than a function that calls the
+// body, and it has a shortcut: most calls repeat uses that their lane has made before, which need
+// no ordering and are recorded by moving their ticks. Anything else takes the full way.
 #pragma once
 
 #include "belay/safe/core/launch.h"
@@ -11,14 +13,18 @@
 
 namespace belay::detail {
 
+struct Use;
+
 class Passage {
  public:
   enum Capturing : bool { kNeverCaptured, kMayBeCaptured };
 
-  explicit Passage(const Call& call) : call_(call), visit_(call) {}
+  explicit Passage(const Call& call) : call_(call) {}
+  Passage(const Passage&) = delete;
   ~Passage();
 
-  // Whether the body may run. If not, nothing was enqueued and refusal() says why.
+  // Whether the body may run. If not, nothing was enqueued and refusal() says why. Called once. The
+  // operands must last until the operation is recorded or skipped.
   bool open(const Stream& stream, Operands operands, Capturing capturing);
   [[gnu::cold]] Error refusal() const;
 
@@ -28,42 +34,61 @@ class Passage {
   ContextState& context() const { return *launch_.context_; }
   Lane& lane() const { return *launch_.lane_; }
 
-  // Declares one more use, of memory that has no other.
-  void add(const Touch& touch) { touches_[count_++] = touch; }
-
   // Records the operation now, for a caller that goes on to wait for it.
   void commit();
 
   // Says that nothing was enqueued after all.
   void skip() { pending_ = false; }
 
+  // Words a failure as the call's, and notices if it means that the context is lost.
+  [[gnu::cold]] Error blame(const Error& error) const;
   Result<> outcome(const Result<>& result) const {
     if (result.ok()) [[likely]] {
       return {};
     }
-    return visit_.blame(result.error());
+    return blame(result.error());
   }
 
  private:
-  static constexpr std::size_t kMostTouches = 32;
+  static constexpr std::size_t kMostOperands = 32;
+  enum class Way : unsigned char { kNone, kShortcut, kFull };
 
-  bool resolve(Operands operands);
-  void record();
+  struct Full {
+    explicit Full(const Call& call) : visit(call) {}
 
-  // Works out the bytes that each operand covers, and refuses an overlap. With one stream and each
-  // operand in a buffer of its own, nothing needs them.
-  bool measure(Operands operands);
-  [[gnu::cold]] bool open_beside_captures(Capturing capturing);
-  [[gnu::cold]] bool refuse(const Error& error);
+    Visit visit;
+    Result<> refused;
+    std::size_t count = 0;
+    Touch touches[kMostOperands];
+  };
+
+  // These give up where they cannot pass, and leave it to the full way to say why.
+  bool finish_shortcut(const Stream& stream, Capturing capturing);
+  bool find_repeats();
+
+  bool open_in_full(const Stream& stream, Capturing capturing);
+  Result<> check() const;
+  Result<> admit(Capturing capturing);
+
+  // Fills `touches` with the bytes that the operands cover, and returns how many there are.
+  std::size_t measure(Touch* touches) const;
+  void aim_at(const Stream& stream);
+  void record_repeats();
+  void record_afresh();
+  void close_slowly();
 
   const Call& call_;
-  Visit visit_;
-  Launch launch_;
-  Result<> refused_;
+  Way way_ = Way::kNone;
   bool pending_ = false;  // Whether there is an operation to record.
-  bool exact_ = false;    // Whether the touches have been measured.
-  std::size_t count_ = 0;
-  Touch touches_[kMostTouches];
+  unsigned entries_;      // The lock's count at the opening.
+  Launch launch_;
+  const Operand* first_;
+  const Operand* last_;
+  Use** end_of_repeats_;
+  union {
+    Use* repeats_[kMostOperands];
+    Full full_;
+  };
 };
 
 }  // namespace belay::detail

@@ -4,9 +4,17 @@
 #include <cstdint>
 #include <utility>
 
+#include "belay/kernels/driver.h"
 #include "belay/safe/core/call.h"
 
 namespace belay::detail {
+namespace {
+
+// Beside the work on a larger block, the driver's time does not matter.
+constexpr Index kLargestSpare = Index{1} << 20;
+constexpr std::size_t kMostSpares = 16;
+
+}  // namespace
 
 Result<> Pool::create(const DeviceInfo& device, std::shared_ptr<Allocator> allocator) {
   allocator_ = std::move(allocator);
@@ -39,20 +47,30 @@ Result<void*> Pool::allocate(Index bytes, Lane& lane) {
                  join({bytes, " bytes are needed, ", accounts_.used, " are in use and ",
                        most == capacity_ ? "the device has " : "the pool's limit is ", most}));
   }
+  BELAY_TRY(void* data, obtain(bytes, lane));
+  accounts_.used += bytes;
+  accounts_.peak = std::max(accounts_.peak, accounts_.used);
+  return data;
+}
+
+Result<void*> Pool::obtain(Index bytes, Lane& lane) {
   void* data = nullptr;
   if (allocator_) {
     BELAY_TRY(data, allocator_->allocate(bytes, lane.native()));
     if (!data) return Error(ErrorCode::kOutOfMemory, "the allocator returned null");
-    if (reinterpret_cast<std::uintptr_t>(data) % Allocator::kAlignment != 0) {
-      BELAY_TRY(release(data, bytes, lane));
-      return Error(ErrorCode::kInvalidArgument,
-                   "the allocator's memory is not aligned to 256 bytes");
-    }
-  } else {
-    BELAY_TRY(sys::cudaMallocFromPoolAsync(&data, bytes, native_, lane.native()));
+    if (reinterpret_cast<std::uintptr_t>(data) % Allocator::kAlignment == 0) return data;
+    BELAY_TRY(release(data, bytes, lane));
+    return Error(ErrorCode::kInvalidArgument, join({"the allocator's memory is not aligned to ",
+                                                    Allocator::kAlignment, " bytes"}));
   }
-  accounts_.used += bytes;
-  accounts_.peak = std::max(accounts_.peak, accounts_.used);
+  const auto spare = std::ranges::find_if(
+      spares_, [&](const Spare& spare) { return spare.bytes == bytes && spare.lane == &lane; });
+  if (spare == spares_.end()) {
+    BELAY_TRY(sys::cudaMallocFromPoolAsync(&data, bytes, native_, lane.native()));
+  } else {
+    data = spare->data;
+    spares_.erase(spare);
+  }
   return data;
 }
 
@@ -66,7 +84,33 @@ Result<> Pool::release(void* data, Index bytes, Lane& lane) {
 
 Result<> Pool::free(void* data, Index bytes, Lane& lane) {
   accounts_.used -= bytes;
-  return release(data, bytes, lane);
+  const bool full = spares_.size() == kMostSpares;
+  if (allocator_ || bytes > kLargestSpare || lane.adopted() ||
+      (full && !spares_.front().lane->open())) {
+    return release(data, bytes, lane);
+  }
+  lane.advance();
+  spares_.push_back({data, bytes, &lane});
+  const sys::Status discarded = kernels::discard(data, bytes, lane.native());
+  if (full) {
+    const Spare oldest = spares_.front();
+    spares_.erase(spares_.begin());
+    BELAY_TRY(release(oldest.data, oldest.bytes, *oldest.lane));
+  }
+  return discarded;
+}
+
+Result<bool> Pool::release_spares() {
+  // A lane that is recording a graph must not be given a free.
+  Result<> first;
+  const auto released = std::erase_if(spares_, [&](const Spare& spare) {
+    if (!spare.lane->open()) return false;
+    const Result<> freed = release(spare.data, spare.bytes, *spare.lane);
+    if (first) first = freed;
+    return true;
+  });
+  BELAY_TRY(first);
+  return released > 0;
 }
 
 void Pool::abandon(void* data, Index bytes) {
@@ -89,6 +133,8 @@ Result<> Pool::trim() { return native_ ? sys::cudaMemPoolTrimTo(native_, 0) : sy
 Result<> Pool::destroy(Lane& lane) {
   Result<> first;
   const auto note = [&](const Result<>& result) { first = first ? result : first; };
+  for (const Spare& spare : std::exchange(spares_, {}))
+    abandoned_.emplace_back(spare.data, spare.bytes);
   // Memory whose release fails comes round once more.
   for (int round = 0; round < 2; ++round) {
     for (const auto& [data, bytes] : std::exchange(abandoned_, {}))

@@ -23,6 +23,9 @@ class Pool {
   // For memory whose free cannot be ordered now. It goes in destroy().
   void abandon(void* data, Index bytes);
 
+  // Hands the spare blocks to the CUDA pool, and says whether there were any.
+  Result<bool> release_spares();
+
   Result<PoolStatistics> statistics() const;
   Result<> trim();
 
@@ -30,12 +33,21 @@ class Pool {
   Result<> destroy(Lane& lane);
 
  private:
+  // A freed block that its lane can have again at once, which spares two calls to the driver.
+  struct Spare {
+    void* data;
+    Index bytes;
+    Lane* lane;
+  };
+
+  Result<void*> obtain(Index bytes, Lane& lane);
   Result<> release(void* data, Index bytes, Lane& lane);
 
   std::shared_ptr<Allocator> allocator_;
   sys::cudaMemPool_t native_ = nullptr;
   Index capacity_ = 0;
   PoolStatistics accounts_;
+  std::vector<Spare> spares_;  // The oldest first.
   std::vector<std::pair<void*, Index>> abandoned_;
 };
 

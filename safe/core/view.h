@@ -153,9 +153,6 @@ template <class X>
 concept DeviceMatrix = AnyMatrix<X> && OnDevice<X>;
 
 template <class X>
-concept WritableDeviceVector = DeviceVector<X> && Writable<X>;
-
-template <class X>
 concept WritableDeviceMatrix = DeviceMatrix<X> && Writable<X>;
 
 template <class X, class Y>
@@ -163,9 +160,14 @@ concept SameElement = std::same_as<ElementOf<X>, ElementOf<Y>>;
 
 namespace detail {
 
+// A named view gives its own, which spares a copy.
 template <Viewable X>
-Region region_of(X&& x) {
-  return view_of(x).unsafe_region();
+decltype(auto) region_of(X&& x) {
+  if constexpr (std::is_lvalue_reference_v<X> && requires { x.unsafe_region(); }) {
+    return x.unsafe_region();
+  } else {
+    return Region(view_of(x).unsafe_region());
+  }
 }
 
 }  // namespace detail

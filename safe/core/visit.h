@@ -25,6 +25,10 @@ class DeviceGuard {
     }
   }
 
+  // Whether select() would do nothing: known at once, or after asking the runtime.
+  static inline bool needless(const ContextState& context);
+  static inline bool is_current(const ContextState& context);
+
   inline sys::Status select(ContextState& context);
 
  private:

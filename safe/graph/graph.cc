@@ -124,7 +124,7 @@ Result<Graph> Graph::capture(StreamArg stream, detail::FunctionRef<Result<>()> b
 
 Result<> Graph::replay(StreamArg stream) const {
   const Call call{"Graph::replay", stream.location};
-  if (!state_) return call.fail(ErrorCode::kExpired, "the graph was moved from");
+  if (!state_) return call.moved_from("the graph");
   return enter(stream.stream, call, [&](ContextState& context) {
     return state_->replay(call, context, Internals::lane(stream.stream));
   });

@@ -3,23 +3,18 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "belay/kernels/driver.h"
 #include "belay/safe/core/context_state.h"
 #include "belay/safe/core/gate.h"
 
 namespace belay::detail {
 namespace {
 
-// The runtime has no call that gives an allocation's range, but it hands out the driver's.
+// kNoLimit where the driver cannot tell.
 Index bytes_to_end_of_allocation(const void* data) {
-  constexpr unsigned kCuda12 = 12000;
   constexpr int kRangeStart = 11, kRangeSize = 12;
-  void* function = nullptr;
-  constexpr const char* kName = "cuPointerGetAttribute";
-  sys::Status found = sys::cudaGetDriverEntryPointByVersion(kName, &function, kCuda12, 0, nullptr);
-#if BELAY_TOOLKIT_VERSION < 13000  // The first releases of CUDA 12 have only the older call.
-  if (!found.ok()) found = sys::cudaGetDriverEntryPoint(kName, &function, 0, nullptr);
-#endif
-  if (!found.ok() || !function) return kNoLimit;
+  void* const function = kernels::driver_function("cuPointerGetAttribute");
+  if (!function) return kNoLimit;
   const auto attribute = reinterpret_cast<int (*)(void*, int, const void*)>(function);
   Index start = 0, size = 0;
   if (attribute(&start, kRangeStart, data) != 0 || attribute(&size, kRangeSize, data) != 0) {

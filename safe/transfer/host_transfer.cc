@@ -1,6 +1,7 @@
 #include "belay/safe/transfer/host_transfer.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <limits>
 
@@ -26,7 +27,13 @@ constexpr Index kTileCostBytes = Index{256} << 10;
 // Chunks enough to keep the link busy, for a copy that will wait anyway.
 constexpr int kBlockingWindow = 8;
 
+// An upload this small is over within the time for which a wait spins.
+constexpr Index kBriefBytes = Index{64} << 10;
+
 using Then = Operation::Then;
+using Clock = std::chrono::steady_clock;
+
+thread_local constinit Clock::time_point last_brief_upload;
 
 // Carries the region's stamp, so the gate checks it, but covers no memory.
 Region stamp_only(const Region& region) { return {.stamp = region.stamp}; }
@@ -105,8 +112,14 @@ bool is_inline_upload(const HostTransfer& transfer) {
 }
 
 Result<> run_direct(const Operation& op, const HostTransfer& transfer) {
-  return enqueue(op, transfer, transfer.host, transfer.device, transfer.host,
-                 transfer.blocking && !transfer.host.empty() ? Then::kWait : Then::kReturn);
+  const bool waits = transfer.blocking && !transfer.host.empty();
+  const bool brief = transfer.upload && transfer.host.bytes() <= kBriefBytes;
+  BELAY_TRY(enqueue(op, transfer, transfer.host, transfer.device, transfer.host,
+                    !waits  ? Then::kReturn
+                    : brief ? Then::kSpin
+                            : Then::kWait));
+  if (brief && !waits) last_brief_upload = Clock::now();
+  return {};
 }
 
 // Whether one vendor call does the job best, and without waiting.
@@ -137,6 +150,16 @@ Result<> run_by_element(const Operation& op, const HostTransfer& transfer) {
 }
 
 }  // namespace
+
+Result<> synchronize_after_uploads(const Operation& op) {
+  const StreamArg stream = op.stream();
+  if (Clock::now() - last_brief_upload > std::chrono::microseconds(1)) {
+    return stream.stream.synchronize(stream.location);
+  }
+  Result<> spun = op.enqueue_uncaptured({}, [](Launch&) { return Result<>(); }, Then::kSpin);
+  if (!spun) (void)stream.stream.synchronize(stream.location);  // A refused call does not wait.
+  return spun;
+}
 
 Result<> run(const Operation& op, const HostTransfer& transfer) {
   if (is_inline_upload(transfer) && !Staging::any_downloads()) return run_direct(op, transfer);

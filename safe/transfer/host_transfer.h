@@ -15,4 +15,7 @@ struct HostTransfer {
 // Requires equal shapes.
 Result<> run(const Operation& op, const HostTransfer& transfer);
 
+// Stream::synchronize(), which is quicker when this thread has only just enqueued a small upload.
+Result<> synchronize_after_uploads(const Operation& op);
+
 }  // namespace belay::detail

@@ -1,6 +1,7 @@
 #include "belay/safe/transfer/loans.h"
 
 #include "belay/safe/core/context_state.h"
+#include "belay/safe/transfer/host_transfer.h"
 #include "belay/safe/transfer/staging.h"
 
 namespace belay::detail {
@@ -22,6 +23,7 @@ Result<Loans> Loans::open(StreamArg stream, const char* name, std::span<Lending>
   }
 
   Loans loans(op);
+  loans.buffers_.reserve(memory.size());
   BELAY_TRY(op.enqueue_uncaptured({}, [&](Launch& launch) -> Result<> {
     BELAY_TRY(loans.staging_, Staging::of(launch));
     for (auto& [region, writable] : memory) {
@@ -57,6 +59,13 @@ Result<> Loans::catch_up() {
     BELAY_TRY(staging_->catch_up(call_, Staging::owner_of(buffer.region().stamp)));
   }
   return {};
+}
+
+Result<> Loans::end_with(StreamArg stream) {
+  const Result<> unpacked = catch_up();
+  const Result<> drained = synchronize_after_uploads(Operation(stream, call_.name));
+  const Result<> ended = end();
+  return !unpacked ? unpacked : !drained ? call_.blame(drained.error()) : ended;
 }
 
 Result<> Loans::end() {

@@ -33,14 +33,17 @@ class Loans {
   // An event after everything enqueued on `stream` and every use of the loans, on any stream.
   Result<Event> record_end(StreamArg stream);
 
-  // Unpacks downloads as they arrive, up to the last.
-  Result<> catch_up();
-
   // Expires the views and waits until the memory is the host's again, whatever it returns.
   Result<> end();
 
+  // As end(), and also waits for the stream.
+  Result<> end_with(StreamArg stream);
+
  private:
   explicit Loans(const Call& call) : call_(call) {}
+
+  // Unpacks downloads as they arrive, up to the last.
+  Result<> catch_up();
 
   Call call_;
   std::shared_ptr<Staging> staging_;

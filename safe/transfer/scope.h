@@ -42,10 +42,7 @@ class Scope {
 
   Result<> close() {
     open_ = false;
-    const Result<> unpacked = loans_.catch_up();
-    const Result<> drained = stream_.stream.synchronize(stream_.location);
-    const Result<> ended = loans_.end();
-    return !unpacked ? unpacked : !drained ? drained : ended;
+    return loans_.end_with(stream_);
   }
 
  private:

@@ -87,6 +87,22 @@ TEST_F(AlarmTest, ANewStreamDoesNotInheritIt) {
   EXPECT_THAT(done.wait(), singular);
 }
 
+TEST_F(AlarmTest, TheContextReportsItOnlyIfItsStreamHasNot) {
+  for (const bool adopted : {false, true}) {
+    for (const bool reported : {false, true}) {
+      std::optional brief = must(adopted ? context.unsafe_adopt_stream(other.native_handle())
+                                         : context.create_stream());
+      fail_on(*brief);
+      if (reported) {
+        EXPECT_THAT(to_host(*brief, x), singular);
+      }
+      brief.reset();
+      EXPECT_EQ(context.synchronize().ok(), reported) << "adopted: " << adopted;
+      must(context.synchronize());
+    }
+  }
+}
+
 TEST_F(AlarmTest, AGraphRaisesItOnEachBadReplay) {
   const Graph graph = must(Graph::capture(stream, [&] { return solve(stream); }));
   for (const bool fails : {false, true, true, false}) {

@@ -84,7 +84,7 @@ TEST_F(ContextTest, MovedFromObjectsGiveErrors) {
 }
 
 TEST_F(ContextTest, ADestructorsErrorGoesToTheNextCallOnce) {
-  auto x = must(Floats::zeros(stream, 4));
+  auto x = must(Floats::zeros(stream, kMebibyte));
   {
     const CallWatcher watcher([](auto function, int) { return function == "cudaFreeAsync"; });
     x = {};
@@ -112,6 +112,27 @@ TEST_F(PoolTest, ImpossibleSizesAreRefusedAndRunningOutIsOrdinary) {
   must(sys::cudaFree(hoard));
   must(sys::cudaGetLastError());
   EXPECT_THAT(must(to_host(stream, must(to_device(stream, counting(2))))), ElementsAre(1, 2));
+}
+
+TEST_F(PoolTest, ASmallBlockGoesBackToItsOwnStreamWithoutTheDriver) {
+  const Stream other = must(context.create_stream());
+  const float* const first = must(to_device(stream, counting(4))).view().unsafe_data();
+  EXPECT_NE(must(Floats::zeros(other, 4)).view().unsafe_data(), first);
+
+  const CallWatcher watcher;
+  const auto again = must(Floats::zeros(stream, 4));
+  EXPECT_EQ(again.view().unsafe_data(), first);
+  EXPECT_EQ(watcher.count("cudaMallocFromPoolAsync"), 0);
+  EXPECT_THAT(must(to_host(other, again)), ElementsAre(0, 0, 0, 0));
+}
+
+TEST_F(PoolTest, FewSmallBlocksAreKeptAndTrimmingFreesThem) {
+  const CallWatcher watcher;
+  for (Index size = 1; size <= 100; ++size) must(Floats::zeros(stream, size));
+  EXPECT_EQ(watcher.count("cudaFreeAsync"), 100 - 16);
+  EXPECT_EQ(must(context.pool_statistics()).used, 0);
+  must(context.trim_pool());
+  EXPECT_EQ(must(context.pool_statistics()).reserved, 0);
 }
 
 TEST_F(PoolTest, ItCountsLimitsAndTrims) {

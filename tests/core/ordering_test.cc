@@ -2,7 +2,9 @@
 #include <future>
 #include <optional>
 
+#include "belay/safe/core/gate.h"
 #include "belay/safe/core/pinned_buffer.h"
+#include "belay/sys/cudart.h"
 #include "belay/tests/simulator/call_watcher.h"
 #include "belay/tests/support/device_test.h"
 
@@ -41,10 +43,9 @@ TEST_F(OneStreamTest, NoEventIsRecordedAndEachCallIsOneVendorCall) {
   for (Index i = 0; i < 32; ++i) {
     must(copy(stream, must(slice(x, {i, 1})), must(slice(x, {i + 32, 1}))));
   }
-  x = {};
   std::vector<std::string> calls = watcher.calls();
   std::erase(calls, "cudaGetDevice");
-  EXPECT_EQ(calls.size(), 33);
+  EXPECT_EQ(calls.size(), 32);
   EXPECT_EQ(watcher.count("copy"), 32);
 }
 
@@ -70,6 +71,34 @@ TEST_F(OrderingTest, ABlockingUploadIsSeenAtOnceOnAnotherStream) {
   auto x = zeros(100'000);
   must(copy(stream, counting(100'000), x));
   EXPECT_EQ(must(to_host(b, x)), counting(100'000));
+}
+
+TEST_F(OrderingTest, ACallThatRepeatsIsOrderedEachTime) {
+  const Floats sources[] = {counted(4, 1), counted(4, 5)};
+  auto x = zeros(4), y = zeros(4);
+  for (int round = 0; round < 6; ++round) {
+    must(copy(stream, sources[(round + 1) % 2], x));
+    must(copy(stream, sources[round % 2], x));
+    must(copy(b, x, y));
+    must(copy(b, x, y));
+    if (round >= 4) {
+      EXPECT_EQ(must(to_host(c, y)), counting(4, round % 2 * 4 + 1));
+    }
+  }
+}
+
+TEST_F(OrderingTest, ARepeatedCallIsRecordedWhenACallInsideItReplacesItsUse) {
+  const auto source = counted(4);
+  auto x = zeros(4);
+  const auto half = must(slice(x, {0, 2}));
+  must(copy(stream, must(slice(source, {2, 2})), half));
+  const auto zero_after_copying = [&](detail::Launch& launch) -> Result<> {
+    BELAY_TRY(copy(stream, source, x));
+    BELAY_TRY(context.create_stream());  // Marks the stream here.
+    return sys::cudaMemsetAsync(half.unsafe_data(), 0, 2 * sizeof(float), launch.stream());
+  };
+  must(detail::Operation(stream, "zero").enqueue({detail::writes("x", half)}, zero_after_copying));
+  EXPECT_THAT(must(to_host(c, half)), ElementsAre(0, 0));
 }
 
 TEST_F(OrderingTest, AWriteWaitsForEveryReaderNotOnlyTheLast) {

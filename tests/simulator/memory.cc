@@ -1,8 +1,10 @@
 // Stand-ins for the runtime's allocations and copies.
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
+#include "belay/kernels/driver.h"
 #include "belay/tests/simulator/machine.h"
 
 namespace belay::simulator {
@@ -121,6 +123,12 @@ cudaError_t free_async(void* data, cudaStream_t stream) {
   });
   memory->freed = status == sys::cudaSuccess;
   return status;
+}
+
+cudaError_t discard(void* data, int64_t bytes, cudaStream_t stream) {
+  return enqueue(stream, [=] {
+    if (valid_bytes(data, bytes)) std::memset(data, kPoison, bytes);
+  });
 }
 
 // Memory that the simulator does not know is the host's, unless the copy says otherwise.
@@ -255,6 +263,13 @@ void install_memory() {
   sys::replace(&sys::cudaFreeHost, &free_now);
   sys::replace(&sys::cudaMallocFromPoolAsync, &allocate_async);
   sys::replace(&sys::cudaFreeAsync, &free_async);
+  sys::replace(&kernels::discard, &discard);
+  sys::replace(
+      &kernels::signal, +[](unsigned* flag, cudaStream_t stream) {
+        return enqueue(stream, [flag] {
+          if (valid(flag, 1)) std::atomic_ref(*flag).store(1, std::memory_order_release);
+        });
+      });
   sys::replace(&sys::cudaMemcpyAsync, &copy_async);
   sys::replace(
       &sys::cudaMemcpyPeerAsync,

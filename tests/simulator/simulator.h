@@ -9,7 +9,8 @@
 //
 // Its streams run work as late as CUDA's rules allow, so a missing wait gives a wrong result every
 // time. Its memory starts as NaN, has guards at both ends, and faults the device when it is used
-// out of bounds or after its free. It says nothing about the real kernels or about speed.
+// out of bounds or after its free; a small block that belay's pool keeps for reuse turns to NaN. It
+// says nothing about the real kernels or about speed.
 #pragma once
 
 #include <cstdint>

@@ -206,7 +206,7 @@ TEST_F(SparseFailureTest, AnyOneCallMayFailAndTheNextTryIsRight) {
     // A failure to release something is reported later, by another call.
     sys::set_fault_hook([](const char* name) {
       return !std::strstr(name, "Free") && !std::strstr(name, "Destroy") &&
-             !std::strstr(name, "Device") && --countdown == 0;
+             !std::strstr(name, "discard") && !std::strstr(name, "Device") && --countdown == 0;
     });
     const Result<> outcome = work(c);
     sys::set_fault_hook(nullptr);

@@ -7,6 +7,7 @@
 #include "belay/safe/core/pinned_buffer.h"
 #include "belay/safe/transfer/scope.h"
 #include "belay/sys/cudart.h"
+#include "belay/tests/simulator/call_watcher.h"
 #include "belay/tests/support/device_test.h"
 
 namespace belay::test {
@@ -185,6 +186,24 @@ TEST_F(CopyTest, MismatchesAreRefusedAndChangeNothing) {
   EXPECT_THAT(copy(stream, y, std::span(y.view().unsafe_data(), 10'000)),
               FailsWith(ErrorCode::kInvalidArgument, "to is a host range over device memory"));
   EXPECT_EQ(must(to_host(stream, x)), counting(6));
+}
+
+// After some hundreds, they wait for a signal in place of the stream.
+TEST_F(CopyTest, ManySmallUploadsAreEachCompleteOnReturn) {
+  auto x = must(Vector<float>::zeros(stream, 4));
+  std::vector<float> values, seen(4);
+  const simulator::CallWatcher watcher;
+  for (int i = 0; i < 1000; ++i) {
+    values = counting(4, i);
+    must(i % 2 == 0 ? copy(stream, values, x)
+                    : scoped(stream, lend(values), [&](auto in) { return copy(stream, in, x); }));
+    // This stream of the runtime's does not wait for belay's.
+    must(sys::cudaMemcpyAsync(seen.data(), x.view().unsafe_data(), 4 * sizeof(float),
+                              sys::cudaMemcpyDefault, nullptr));
+    must(sys::cudaStreamSynchronize(nullptr));
+    ASSERT_EQ(seen, values);
+  }
+  EXPECT_GT(watcher.count("signal"), 0);
 }
 
 TEST_F(CopyTest, EmptyCopiesSucceed) {
