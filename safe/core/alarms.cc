@@ -44,37 +44,39 @@ void Alarms::arm(Lane& lane, const Signal& signal) {
   (known != live_.end() ? *known : live_.emplace_back(Alarm{signal})).extend_to(lane);
 }
 
+void Alarms::Alarm::involve(const Lane& dependent) {
+  const Tick next = dependent.now() + 1;
+  unreported.try_emplace(&dependent, Dependence{next}).first->second.latest = next;
+}
+
 int* Alarms::Alarm::extend_to(const Lane& writer) {
   lane = &writer;
   tick = writer.now() + 1;
-  unreported_from.try_emplace(lane, tick);
+  involve(writer);
   return signal.flag.get();
 }
 
 void Alarms::spread(const Lane& from, Tick tick, const Lane& to) {
   for (Alarm& alarm : live_) {
-    const auto source = alarm.unreported_from.find(&from);
-    if (source != alarm.unreported_from.end() && source->second <= tick) {
-      alarm.unreported_from.try_emplace(&to, to.now() + 1);
-    }
+    const auto source = alarm.unreported.find(&from);
+    if (source != alarm.unreported.end() && source->second.from <= tick) alarm.involve(to);
   }
 }
 
 bool Alarms::concern(const Lane& lane) {
   collect();
-  return std::ranges::any_of(live_,
-                             [&](const Alarm& a) { return a.unreported_from.contains(&lane); });
+  return std::ranges::any_of(live_, [&](const Alarm& a) { return a.unreported.contains(&lane); });
 }
 
 Result<> Alarms::examine(const Lane& lane, Tick tick) {
   collect();
   for (Alarm& alarm : live_) {
-    const auto here = alarm.unreported_from.find(&lane);
-    if (!alarm.raised || here == alarm.unreported_from.end() || here->second > tick) continue;
-    const Report report{here->second, Error(alarm.signal.code, alarm.signal.message)};
+    const auto here = alarm.unreported.find(&lane);
+    if (!alarm.raised || here == alarm.unreported.end() || here->second.from > tick) continue;
+    const Report report{here->second.from, Error(alarm.signal.code, alarm.signal.message)};
     Tick& from = reported_.try_emplace({&lane, lane.now()}, report).first->second.from;
     from = std::min(from, report.from);
-    alarm.unreported_from.erase(here);
+    alarm.unreported.erase(here);
   }
   const auto report = reported_.lower_bound({&lane, tick});
   if (report == reported_.end() || report->first.first != &lane || report->second.from > tick) {
@@ -87,9 +89,13 @@ void Alarms::collect() {
   for (Alarm& alarm : live_) {
     const std::atomic_ref flag(*alarm.signal.flag);
     alarm.raised = alarm.raised || (flag.load() != 0 && flag.exchange(0) != 0);
+    if (alarm.raised) continue;
+    // What these lanes took from the work was sound, whatever a later use of the flag finds.
+    std::erase_if(alarm.unreported,
+                  [](const auto& entry) { return entry.first->finished(entry.second.latest); });
   }
   std::erase_if(live_, [](const Alarm& alarm) {
-    return alarm.over() && (!alarm.raised || alarm.unreported_from.empty());
+    return alarm.over() && (!alarm.raised || alarm.unreported.empty());
   });
 }
 

@@ -51,7 +51,16 @@ class Alarms {
   bool concern(const Lane& lane);
 
  private:
+  // A lane's first and latest operations that depend on an alarm's work.
+  struct Dependence {
+    Tick from;
+    Tick latest = 0;
+  };
+
   struct Alarm {
+    // Makes the lane's next operation depend on it.
+    void involve(const Lane& dependent);
+
     // Lets the lane's next operation set the flag, which is returned.
     int* extend_to(const Lane& writer);
     bool over() const { return lane->finished(tick); }
@@ -60,7 +69,7 @@ class Alarms {
     const Lane* lane = nullptr;  // Where the flag is last written.
     Tick tick = 0;
     bool raised = false;
-    std::map<const Lane*, Tick> unreported_from = {};
+    std::map<const Lane*, Dependence> unreported = {};
   };
 
   struct Report {

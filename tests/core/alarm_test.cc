@@ -112,6 +112,16 @@ TEST_F(AlarmTest, AGraphRaisesItOnEachBadReplay) {
   }
 }
 
+TEST_F(AlarmTest, AStreamThatReadASoundReplayIsNotBlamedForALaterOne) {
+  const Graph graph = must(Graph::capture(stream, [&] { return solve(stream); }));
+  must(graph.replay(stream));
+  must(to_host(other, x));
+  set_bad(stream, true);
+  must(graph.replay(stream));
+  EXPECT_THAT(to_host(stream, x), singular);
+  must(other.synchronize());
+}
+
 TEST_F(AlarmTest, OneAmongManyUnreadIsNotLost) {
   for (int i = 0; i < 300; ++i) must(solve(stream));
   fail_on(stream);
