@@ -6,7 +6,6 @@
 #pragma once
 
 #include <optional>
-#include <source_location>
 
 #include "belay/kernels/dense/operands.h"
 #include "belay/safe/core/matrix_input.h"
@@ -91,8 +90,7 @@ class BatchView {
   Index stride() const { return dense_.stride; }
 
   // Fails when the batch has no such matrix.
-  Result<MatrixView<T>> matrix(Index index,
-                               std::source_location here = std::source_location::current()) const {
+  Result<MatrixView<T>> matrix(Index index, Here here = Here::current()) const {
     if (index < 0 || index >= count()) {
       return detail::Call{"matrix", here}.refuse("the index is ", index, ", the batch has ",
                                                  count());
@@ -114,11 +112,9 @@ class BatchView {
 
 // Reads adjacent elements as a batch. Fails on a negative count or stride, or too short a storage.
 template <DeviceVector X>
-auto as_batch(X&& storage, const BatchLayout& layout,
-              std::source_location location = std::source_location::current())
+auto as_batch(X&& storage, const BatchLayout& layout, Here here = Here::current())
     -> Result<BatchView<typename ViewOf<X>::element_type>> {
-  BELAY_TRY(auto dense,
-            detail::as_batch({"as_batch", location}, detail::region_of(storage), layout));
+  BELAY_TRY(auto dense, detail::as_batch({"as_batch", here}, detail::region_of(storage), layout));
   return BatchView<typename ViewOf<X>::element_type>(dense);
 }
 

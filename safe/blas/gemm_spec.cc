@@ -67,7 +67,7 @@ GemmSpec GemmSpec::describing(const detail::Dense& a, const detail::Dense& b,
           detail::placement_of(c)};
 }
 
-Result<> GemmSpec::validate(std::source_location here) const {
+Result<> GemmSpec::validate(Here here) const {
   using enum ElementType;
   BELAY_TRY(detail::shapes_of({"GemmSpec", here}, *this, {kI8, kI8, kI8}));
   return {};

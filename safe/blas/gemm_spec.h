@@ -10,7 +10,6 @@
 #include <array>
 #include <functional>
 #include <optional>
-#include <source_location>
 
 #include "belay/safe/blas/batch.h"
 
@@ -47,7 +46,7 @@ struct GemmSpec {
 
   // Fails on a negative extent, an ld that is too small, sizes that overflow, an alignment that is
   // no power of two, or a c that is conjugated or whose matrices overlap.
-  Result<> validate(std::source_location here = std::source_location::current()) const;
+  Result<> validate(Here here = Here::current()) const;
 
   bool operator==(const GemmSpec&) const = default;
 

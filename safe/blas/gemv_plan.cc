@@ -5,7 +5,7 @@
 
 namespace belay {
 
-Result<> GemvSpec::validate(std::source_location here) const {
+Result<> GemvSpec::validate(Here here) const {
   BELAY_TRY(detail::storage_for({"GemvSpec", here}, {rows, cols}, sizeof(double)));
   return {};
 }

@@ -17,7 +17,7 @@ namespace belay {
 // Compares and hashes, so it can key a cache of plans.
 struct GemvSpec {
   // Fails on a negative extent or a size that overflows.
-  Result<> validate(std::source_location here = std::source_location::current()) const;
+  Result<> validate(Here here = Here::current()) const;
 
   bool operator==(const GemvSpec&) const = default;
 

@@ -78,9 +78,10 @@ Result<> axpby(StreamArg stream, const Ratio<ElementOf<Y>>& alpha, VectorInputFo
                        detail::region_of(y));
 }
 
+// y += alpha * x, for a quotient().
 template <BlasOutputVector Y, std::same_as<Ratio<ElementOf<Y>>> Alpha>
 Result<> axpy(StreamArg stream, const Alpha& alpha, VectorInputFor<Y> x, Y&& y) {
-  return axpby(stream, alpha, x, 1, y);
+  return detail::Call{"axpy", stream.location}.claim(axpby(stream, alpha, x, 1, y));
 }
 
 // y = x.

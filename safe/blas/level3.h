@@ -6,8 +6,8 @@
 //
 // Operands may differ in order. Where cuBLAS cannot read one as it lies, it is copied first,
 // through memory from the pool. None waits; each fails when the shapes disagree or its output
-// overlaps an input. A Hermitian matrix's diagonal counts as real, and for real types he- means
-// sy-.
+// overlaps an input. A Hermitian matrix's diagonal counts as real. For real types, the Hermitian
+// names mean the symmetric ones.
 #pragma once
 
 #include "belay/safe/blas/concepts.h"

@@ -35,6 +35,7 @@ struct Givens {
   RealOf<T> c;
 };
 
+// The rotation that zeroes b.
 template <BlasElement T>
 Result<Givens<T>> rotg(StreamArg stream, T a, Given<T> b) {
   alignas(sizeof(T)) T values[] = {a, b, 0};  // cuBLAS's complex types are aligned so.
@@ -43,7 +44,7 @@ Result<Givens<T>> rotg(StreamArg stream, T a, Given<T> b) {
   return Givens<T>{.r = values[0], .s = values[2], .c = c};
 }
 
-// a becomes r, and b may be overwritten.
+// a becomes r, and b may be overwritten. Fails unless each vector has one element of its own.
 template <BlasOutputVector A>
 Result<> rotg(StreamArg stream, A&& a, VectorOutputFor<A> b, VectorView<RealFor<A>> c,
               VectorOutputFor<A> s) {
@@ -68,6 +69,7 @@ struct ModifiedGivens {
   std::array<T, 5> h;
 };
 
+// The modified rotation that zeroes y1.
 template <OneOf<float, double> T>
 Result<ModifiedGivens<T>> rotmg(StreamArg stream, T d1, T d2, T x1, T y1) {
   ModifiedGivens<T> g{d1, d2, x1, {}};
@@ -75,7 +77,7 @@ Result<ModifiedGivens<T>> rotmg(StreamArg stream, T d1, T d2, T x1, T y1) {
   return g;
 }
 
-// h has five adjacent elements.
+// Fails unless h has five adjacent elements, and the others one each.
 template <BlasOutputVector D>
   requires(!Complex<ElementOf<D>>)
 Result<> rotmg(StreamArg stream, D&& d1, VectorOutputFor<D> d2, VectorOutputFor<D> x1,
@@ -86,7 +88,8 @@ Result<> rotmg(StreamArg stream, D&& d1, VectorOutputFor<D> d2, VectorOutputFor<
       {region_of(d1), region_of(d2), region_of(x1), region_of(y1), region_of(h)});
 }
 
-// (x, y) = (h11 x + h12 y, h21 x + h22 y), with the entries that h's flag implies.
+// (x, y) = (h11 x + h12 y, h21 x + h22 y), with the entries that h's flag implies. Fails as rot()
+// does.
 template <BlasOutputVector X>
   requires(!Complex<ElementOf<X>>)
 Result<> rotm(StreamArg stream, X&& x, VectorOutputFor<X> y, const std::array<ElementOf<X>, 5>& h) {
@@ -94,6 +97,7 @@ Result<> rotm(StreamArg stream, X&& x, VectorOutputFor<X> y, const std::array<El
                       {});
 }
 
+// The same with h on the device, as five adjacent elements.
 template <BlasOutputVector X>
   requires(!Complex<ElementOf<X>>)
 Result<> rotm(StreamArg stream, X&& x, VectorOutputFor<X> y, VectorInputFor<X> h) {

@@ -6,8 +6,6 @@
 //   BELAY_TRY(belay::blas::gemv(stream, a, x, y, {.alpha = length, .beta = 2.f}));
 #pragma once
 
-#include <source_location>
-
 #include "belay/kernels/dense/operands.h"
 #include "belay/safe/core/subview.h"
 
@@ -55,9 +53,8 @@ struct Scaling {
 
 // x[index] as a vector of one element. Fails when x has no such element.
 template <DeviceVector X>
-Result<ViewOf<X>> element(X&& x, Index index,
-                          std::source_location location = std::source_location::current()) {
-  return slice(x, {.offset = index, .size = 1}, location);
+Result<ViewOf<X>> element(X&& x, Index index, Here here = Here::current()) {
+  return slice(x, {.offset = index, .size = 1}, here);
 }
 
 }  // namespace belay

@@ -151,9 +151,9 @@ struct Band {
   Index above = 0;
 };
 
-// A band and its storage. In column-major `lines` of (below + above + 1) x cols, element (i, j) is
-// at (above + i - j, j). In row-major ones of rows x (below + above + 1), it is at (i, below + j -
-// i).
+// A band and its storage, in which element (i, j) is
+//   at (above + i - j, j) of column-major `lines` of (below + above + 1) x cols,
+//   at (i, below + j - i) of row-major `lines` of rows x (below + above + 1).
 template <class T>
 struct BandView {
   MatrixInput<T> lines;

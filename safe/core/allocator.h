@@ -1,9 +1,8 @@
 // A source of device memory that takes the place of a context's own pool.
 //
 //   struct Shared : belay::Allocator {
-//     belay::Result<void*> allocate(belay::Index bytes, CUstream_st* stream) override { ... }
-//     belay::Result<> deallocate(void* data, belay::Index bytes, CUstream_st* stream) override {
-//     ... }
+//     belay::Result<void*> allocate(belay::Index bytes, CUstream_st* stream) override;
+//     belay::Result<> deallocate(void* data, belay::Index bytes, CUstream_st* stream) override;
 //   };
 //   BELAY_TRY(auto context, belay::Context::create({.allocator = std::make_shared<Shared>()}));
 #pragma once

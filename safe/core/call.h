@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "belay/safe/core/error.h"
+#include "belay/safe/core/result.h"
 
 namespace belay::detail {
 
@@ -49,6 +49,15 @@ struct Call {
 
   // Reports an error from further down as this call's.
   Error blame(const Error& error) const { return error.in(name, location); }
+
+  // Likewise for the outcome of a call that this one is made of.
+  template <class T>
+  Result<T> claim(Result<T> result) const {
+    if (!result.ok()) [[unlikely]] {
+      return blame(result.error());
+    }
+    return result;
+  }
 
   const char* name;
   std::source_location location;

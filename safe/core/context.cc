@@ -26,7 +26,8 @@ Result<> Context::close(Here here) {
 }
 
 Result<Stream> Context::create_stream(Here here) const {
-  return enter(*this, detail::Call{"create_stream", here}, detail::Internals::create_stream);
+  return enter(*this, detail::Call{"Context::create_stream", here},
+               detail::Internals::create_stream);
 }
 
 Result<Stream> detail::Internals::create_stream(ContextState& context) {
@@ -39,7 +40,7 @@ Result<Stream> detail::Internals::create_stream(ContextState& context) {
 }
 
 Result<Stream> Context::unsafe_adopt_stream(CUstream_st* native, Here here) const {
-  const detail::Call call{"unsafe_adopt_stream", here};
+  const detail::Call call{"Context::unsafe_adopt_stream", here};
   if (reinterpret_cast<std::uintptr_t>(native) == kPerThreadStream) {
     return call.refuse("cudaStreamPerThread names a different stream on each thread");
   }
@@ -57,8 +58,9 @@ Result<Stream> Context::unsafe_adopt_stream(CUstream_st* native, Here here) cons
 
 Result<Stream> detail::Internals::stream_for(const Region& view) {
   const std::shared_ptr<ContextState> context = context_of(view.stamp);
-  if (!context) return Error(ErrorCode::kExpired, "the view has outlived its buffer or context");
-  return context->enter({"create_stream", {}}, [&] { return create_stream(*context); });
+  if (!context)
+    return Error(ErrorCode::kExpired, "the view has outlived its buffer, scope or context");
+  return context->enter({"Context::create_stream", {}}, [&] { return create_stream(*context); });
 }
 
 namespace {
@@ -71,25 +73,26 @@ Result<> await_all(ContextState& context) {
 }  // namespace
 
 Result<> Context::synchronize(Here here) const {
-  return enter(*this, detail::Call{"synchronize", here}, await_all);
+  return enter(*this, detail::Call{"Context::synchronize", here}, await_all);
 }
 
 Result<PoolStatistics> Context::pool_statistics(Here here) const {
-  return enter(*this, detail::Call{"pool_statistics", here},
+  return enter(*this, detail::Call{"Context::pool_statistics", here},
                [](ContextState& context) { return context.pool.statistics(); });
 }
 
 Result<> Context::set_pool_limit(Index bytes, Here here) const {
-  return enter(*this, detail::Call{"set_pool_limit", here},
+  return enter(*this, detail::Call{"Context::set_pool_limit", here},
                [&](ContextState& context) { return context.pool.set_limit(bytes); });
 }
 
 Result<> Context::trim_pool(Here here) const {
-  return enter(*this, detail::Call{"trim_pool", here}, [](ContextState& context) -> Result<> {
-    BELAY_TRY(await_all(context));
-    if (context.free_idle_memory()) BELAY_TRY(context.await_all());
-    return context.pool.trim();
-  });
+  return enter(*this, detail::Call{"Context::trim_pool", here},
+               [](ContextState& context) -> Result<> {
+                 BELAY_TRY(await_all(context));
+                 if (context.free_idle_memory()) BELAY_TRY(context.await_all());
+                 return context.pool.trim();
+               });
 }
 
 const DeviceInfo& Context::device() const { return detail::device_of(state_.get()); }

@@ -5,12 +5,12 @@
 //
 // Any number of threads may call a context and its streams at once. Each call uses the context's
 // device and leaves the thread's current device as it was. After a fatal device error the context
-// is lost, and every call fails with kContextLost and the first cause.
+// is lost, and every call fails with kContextLost and the first cause. After close(), or a move,
+// calls fail with kExpired.
 #pragma once
 
 #include <limits>
 #include <memory>
-#include <source_location>
 #include <string>
 
 #include "belay/safe/core/allocator.h"
@@ -53,8 +53,6 @@ struct PoolStatistics {
 
 class Context {
  public:
-  using Here = std::source_location;
-
   // Fails with kNoDevice when there is no driver or no such GPU.
   static Result<Context> create(const ContextOptions& options = {}, Here here = Here::current());
 
@@ -68,19 +66,22 @@ class Context {
   // graphs may outlive this; calls refuse them with kExpired. Reports any error still unreported.
   Result<> close(Here here = Here::current());
 
-  // A stream that no other stream, the legacy default one included, holds up.
+  // A stream that no other stream, the legacy default one included, holds up. Does not wait.
   Result<Stream> create_stream(Here here = Here::current()) const;
 
   // A Stream that enqueues on other code's cudaStream_t, which may be the legacy default one. It
   // must be on this device, and outlive the Stream. While its owner captures it, calls are refused.
   Result<Stream> unsafe_adopt_stream(CUstream_st* native, Here here = Here::current()) const;
 
-  // Waits for the work enqueued so far on every stream of this context.
+  // Waits for the work enqueued so far on every stream of this context. Reports a failure in it,
+  // and fails during a capture.
   Result<> synchronize(Here here = Here::current()) const;
 
+  // Does not wait.
   Result<PoolStatistics> pool_statistics(Here here = Here::current()) const;
 
-  // Later allocations that would take `used` past `bytes` fail with kOutOfMemory.
+  // Later allocations that would take `used` past `bytes` fail with kOutOfMemory. Refuses a
+  // negative limit.
   Result<> set_pool_limit(Index bytes, Here here = Here::current()) const;
 
   // Waits like synchronize(), then hands the pool's unused memory back to the driver, with the

@@ -54,7 +54,7 @@ Error Visit::refusal() const {
   if (!context_) return call_.blame(process::forked_error());
   if (context_->lost_) return call_.blame(*context_->lost_);
   if (!selected_.ok()) return blame(Error(selected_));
-  if (context_->closed_) return call_.fail(ErrorCode::kExpired, "the context was destroyed");
+  if (context_->closed_) return call_.fail(ErrorCode::kExpired, "the context was closed");
   return blame(*context_->take_kept());
 }
 

@@ -16,6 +16,9 @@
 
 namespace belay {
 
+// A call's last parameter, which defaults to the call site.
+using Here = std::source_location;
+
 // Immutable, cheap to copy and safe to share among threads.
 class Error {
  public:

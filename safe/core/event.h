@@ -8,7 +8,6 @@
 #include <chrono>
 #include <functional>
 #include <memory>
-#include <source_location>
 
 #include "belay/safe/core/result.h"
 
@@ -26,8 +25,6 @@ struct EventOptions {
 
 class Event {
  public:
-  using Here = std::source_location;
-
   // Moving copies, so that no Event is ever empty.
   Event(const Event&) = default;
   Event& operator=(const Event&) = default;

@@ -1,6 +1,7 @@
 // A callable passed by reference, so that a function that takes a body need not be a template.
 #pragma once
 
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -27,5 +28,15 @@ class FunctionRef<R(Parameters...)> {
   const void* callable_;
   R (*invoke_)(const void*, Parameters...);
 };
+
+// Calls `function` with the last argument first, for calls that end in a body after any number of
+// operands.
+template <class... Arguments>
+auto with_last_first(const auto& function, Arguments&... arguments) {
+  const std::tuple<Arguments&...> all(arguments...);
+  return [&]<std::size_t... kOthers>(std::index_sequence<kOthers...>) {
+    return function(std::get<sizeof...(kOthers)>(all), std::get<kOthers>(all)...);
+  }(std::make_index_sequence<sizeof...(Arguments) - 1>());
+}
 
 }  // namespace belay::detail

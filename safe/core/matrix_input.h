@@ -33,6 +33,8 @@ class MatrixInput {
     return a;
   }
 
+  friend MatrixInput adjoint(const MatrixInput& a) { return conjugated(transposed(a)); }
+
  private:
   MatrixView<const T> stored_;
   bool conjugated_ = false;

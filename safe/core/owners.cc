@@ -10,12 +10,14 @@
 namespace belay::detail {
 
 Result<Buffer> allocate_vector(StreamArg stream, Index size, Index element_size, Fill fill) {
-  return Operation(stream, "Vector").allocate(size, element_size, fill);
+  const char* name = fill == Fill::kZeros ? "Vector::zeros" : "Vector::unsafe_uninitialized";
+  return Operation(stream, name).allocate(size, element_size, fill);
 }
 
 Result<std::pair<Buffer, Region>> allocate_matrix(StreamArg stream, const MatrixLayout& layout,
                                                   std::uint32_t element_size, Fill fill) {
-  const Operation op(stream, "Matrix");
+  const Operation op(stream,
+                     fill == Fill::kZeros ? "Matrix::zeros" : "Matrix::unsafe_uninitialized");
   BELAY_TRY(const Index size, storage_for(op, layout, element_size));
   BELAY_TRY(Buffer buffer, op.allocate(size, element_size, fill));
   BELAY_TRY(const Region region, as_matrix(op, buffer.region(element_size), layout));

@@ -8,7 +8,6 @@
 #pragma once
 
 #include <memory>
-#include <source_location>
 
 #include "belay/safe/core/buffer.h"
 #include "belay/safe/core/context.h"
@@ -22,7 +21,7 @@ Result<std::shared_ptr<void>> hold_for_host(const Call& call, const Buffer& buff
 }  // namespace detail
 
 // The host's turn at a PinnedBuffer: a contiguous range that keeps the memory alive. While one
-// exists, copies of the buffer are refused with kBusy.
+// exists, copies of the buffer are refused with kBusy. Indexing is as unchecked as a std::span's.
 template <class T>
 class HostAccess {
  public:
@@ -48,8 +47,6 @@ class HostAccess {
 template <Storable T>
 class PinnedBuffer {
  public:
-  using Here = std::source_location;
-
   // Empty, as is a buffer that was moved from.
   PinnedBuffer() = default;
 
@@ -58,7 +55,7 @@ class PinnedBuffer {
                                     Here here = Here::current()) {
     PinnedBuffer pinned;
     BELAY_TRY(pinned.buffer_,
-              detail::allocate_pinned({"PinnedBuffer", here}, context, size, sizeof(T)));
+              detail::allocate_pinned({"PinnedBuffer::zeros", here}, context, size, sizeof(T)));
     return pinned;
   }
 
@@ -75,7 +72,7 @@ class PinnedBuffer {
  private:
   template <class U>
   Result<HostAccess<U>> hold(Here here) const {
-    BELAY_TRY(auto held, detail::hold_for_host({"access", here}, buffer_));
+    BELAY_TRY(auto held, detail::hold_for_host({"PinnedBuffer::access", here}, buffer_));
     return HostAccess<U>(std::move(held), buffer_.bytes() / sizeof(T));
   }
 

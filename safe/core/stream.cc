@@ -34,7 +34,7 @@ Stream::~Stream() {
 }
 
 Result<> Stream::synchronize(Here here) const {
-  const Call call{"synchronize", here};
+  const Call call{"Stream::synchronize", here};
   const auto report_earlier_error = [&] {
     return enter(*this, call, [](auto&) { return Result<>(); });
   };
@@ -47,7 +47,7 @@ Result<> Stream::synchronize(Here here) const {
 }
 
 Result<Event> Stream::record(const EventOptions& options, Here here) const {
-  return enter(*this, Call{"record", here}, [&](ContextState& context) -> Result<Event> {
+  return enter(*this, Call{"Stream::record", here}, [&](ContextState& context) -> Result<Event> {
     BELAY_TRY(context.refuse_if_captured(*lane_));
     const unsigned flags = (options.timed ? 0 : sys::kCudaEventDisableTiming) |
                            (options.sleeping ? sys::kCudaEventBlockingSync : 0);
@@ -60,11 +60,9 @@ Result<Event> Stream::record(const EventOptions& options, Here here) const {
 }
 
 Result<> Stream::wait(const Event& event, Here here) const {
-  const Call call{"wait", here};
+  const Call call{"Stream::wait", here};
   return enter(*this, call, [&](ContextState& context) -> Result<> {
-    if (event.state_->context != context_) {
-      return call.fail(ErrorCode::kWrongContext, "the event belongs to another context");
-    }
+    if (event.state_->context != context_) return call.foreign("the event");
     BELAY_TRY(context.refuse_if_captured(*lane_));
     context.alarms.spread(*event.state_->lane, event.state_->tick, *lane_);
     lane_->advance();
@@ -102,7 +100,7 @@ Result<> Event::wait(Here here) const {
 }
 
 void Event::notify(const std::function<void(const Result<>&)>& callback, Here here) const {
-  const Call call{"on_complete", here};
+  const Call call{"Event::on_complete", here};
   const Result<> posted = state_->context->enter(call, [&]() -> Result<> {
     std::shared_ptr<detail::Notifier>& notifier = state_->lane->notifier;
     if (!notifier) notifier = detail::Notifier::start();
@@ -122,7 +120,7 @@ Result<std::chrono::duration<double>> Event::since(const Event& start, Here here
     return call.refuse("both events must be recorded with {.timed = true}");
   }
   if (start.state_->context != state_->context) {
-    return call.fail(ErrorCode::kWrongContext, "start belongs to another context");
+    return call.fail(ErrorCode::kWrongContext, "start belongs to another context than the event");
   }
   BELAY_TRY(start.wait(here));
   BELAY_TRY(wait(here));

@@ -24,21 +24,20 @@ struct Internals;
 
 class Stream {
  public:
-  using Here = std::source_location;
-
   Stream(Stream&& other) noexcept = default;
   Stream& operator=(Stream other) noexcept;
 
   // Does not wait: work already enqueued still runs, and its callbacks are still delivered.
   ~Stream();
 
-  // Waits for the work enqueued so far. Reports a device fault in it.
+  // Waits for the work enqueued so far. Reports a failure in it, and fails during a capture.
   Result<> synchronize(Here here = Here::current()) const;
 
-  // A handle that completes with the work enqueued so far.
+  // A handle that completes with the work enqueued so far. Does not wait. Fails during a capture.
   Result<Event> record(const EventOptions& options = {}, Here here = Here::current()) const;
 
-  // Makes later work on this stream start after `event`, which must be of the same context.
+  // Makes later work on this stream start after `event`; the host does not wait. Fails with
+  // kWrongContext for another context's event, and during a capture.
   Result<> wait(const Event& event, Here here = Here::current()) const;
 
   // Event::on_complete() for the work enqueued so far.

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <algorithm>
-#include <source_location>
 
 #include "belay/safe/core/view.h"
 
@@ -28,13 +27,14 @@ Result<View> typed(const Result<Region>& region) {
 
 }  // namespace detail
 
+// Evenly spaced elements, as Slice describes.
 template <AnyVector X>
   requires Borrowable<X>
-Result<ViewOf<X>> slice(X&& x, const Slice& part,
-                        std::source_location location = std::source_location::current()) {
-  return detail::typed<ViewOf<X>>(detail::slice({"slice", location}, detail::region_of(x), part));
+Result<ViewOf<X>> slice(X&& x, const Slice& part, Here here = Here::current()) {
+  return detail::typed<ViewOf<X>>(detail::slice({"slice", here}, detail::region_of(x), part));
 }
 
+// The same elements, last first.
 template <AnyVector X>
   requires Borrowable<X>
 ViewOf<X> reversed(X&& x) {
@@ -45,33 +45,32 @@ ViewOf<X> reversed(X&& x) {
 // Reads adjacent elements as a matrix. The last column (or row) needs no padding after it.
 template <AnyVector X>
   requires Borrowable<X>
-Result<detail::MatrixIn<X>> as_matrix(
-    X&& storage, const MatrixLayout& layout,
-    std::source_location location = std::source_location::current()) {
+Result<detail::MatrixIn<X>> as_matrix(X&& storage, const MatrixLayout& layout,
+                                      Here here = Here::current()) {
   return detail::typed<detail::MatrixIn<X>>(
-      detail::as_matrix({"as_matrix", location}, detail::region_of(storage), layout));
+      detail::as_matrix({"as_matrix", here}, detail::region_of(storage), layout));
 }
 
+// A sub-matrix, with the order and leading dimension of `a`.
 template <AnyMatrix A>
-Result<ViewOf<A>> block(A&& a, const Block& part,
-                        std::source_location location = std::source_location::current()) {
-  return detail::typed<ViewOf<A>>(detail::block({"block", location}, detail::region_of(a), part));
+Result<ViewOf<A>> block(A&& a, const Block& part, Here here = Here::current()) {
+  return detail::typed<ViewOf<A>>(detail::block({"block", here}, detail::region_of(a), part));
 }
 
+// Columns and rows are counted from zero.
 template <AnyMatrix A>
-Result<detail::VectorIn<A>> column(
-    A&& a, Index index, std::source_location location = std::source_location::current()) {
+Result<detail::VectorIn<A>> column(A&& a, Index index, Here here = Here::current()) {
   return detail::typed<detail::VectorIn<A>>(
-      detail::column({"column", location}, detail::region_of(a), index));
+      detail::column({"column", here}, detail::region_of(a), index));
 }
 
 template <AnyMatrix A>
-Result<detail::VectorIn<A>> row(A&& a, Index index,
-                                std::source_location location = std::source_location::current()) {
+Result<detail::VectorIn<A>> row(A&& a, Index index, Here here = Here::current()) {
   return detail::typed<detail::VectorIn<A>>(
-      detail::column({"row", location}, detail::region_of(a).transposed(), index));
+      detail::column({"row", here}, detail::region_of(a).transposed(), index));
 }
 
+// The main diagonal, as long as the shorter side.
 template <AnyMatrix A>
 detail::VectorIn<A> diagonal(A&& a) {
   const detail::Region all = detail::region_of(a);

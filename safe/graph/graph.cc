@@ -56,10 +56,7 @@ class Graph::State {
   }
 
   Result<> replay(const Call& call, ContextState& context, Lane& lane) {
-    if (&context != context_.get()) {
-      return call.fail(ErrorCode::kWrongContext,
-                       "the graph belongs to another context than the stream");
-    }
+    if (&context != context_.get()) return call.foreign("the graph");
     BELAY_TRY(context.refuse_if_captured(lane));
     for (const detail::Touch& touch : touches_) {
       if (touch.allocation->adopted && !touch.allocation->slot) {

@@ -78,7 +78,8 @@ Result<Region> raw_storage(const Call& call, const void* data, Index size, Index
 Result<Region> raw_vector(const Call& call, const void* first, Index size, Index step,
                           Index element_size) {
   if (size <= 1) return raw_storage(call, first, size, element_size);
-  if (step == 0) return call.refuse("the stride is 0, so all ", size, " elements are the same one");
+  if (step == 0)
+    return call.refuse("the increment is 0, so all ", size, " elements are the same one");
   const Index distance = step < 0 ? -std::max(step, -kNoLimit) : step;
   BELAY_TRY(const Index span, storage_for(call, {1, size, distance}, element_size));
   const auto* lowest =
@@ -149,8 +150,8 @@ Result<> Adoption::give_back(StreamArg stream) {
       return op.fail(ErrorCode::kExpired, "the adoption has already ended");
     BELAY_TRY(
         op.enqueue_uncaptured({writes("the memory", region_)}, [](Launch&) { return Result<>(); }));
-    buffer_.allocation()
-        ->history.clear();  // From here on, the stream's order is the owner's concern.
+    // From here on, the stream's order is the owner's concern.
+    buffer_.allocation()->history.clear();
     buffer_ = {};
     return {};
   });

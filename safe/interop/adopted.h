@@ -55,9 +55,10 @@ Result<Region> raw_matrix(const Call& call, const void* first, Index rows, Index
 template <class View>
 class Adopted {
  public:
-  static Result<Adopted> from(StreamArg stream, const char* name,
-                              const Result<detail::Region>& shape,
-                              std::shared_ptr<void> owner = {}) {
+  // What the unsafe_adopt() functions share.
+  static Result<Adopted> unsafe_from(StreamArg stream, const char* name,
+                                     const Result<detail::Region>& shape,
+                                     std::shared_ptr<void> owner = {}) {
     if (!shape) return shape.error();
     BELAY_TRY(auto adoption,
               detail::Adoption::begin(stream, name, *shape, Writable<View>, std::move(owner)));
@@ -82,8 +83,8 @@ class Adopted {
 template <Storable T>
 Result<Adopted<VectorView<T>>> unsafe_adopt(StreamArg stream, T* data, Index size) {
   const detail::Call call{"unsafe_adopt", stream.location};
-  return Adopted<VectorView<T>>::from(stream, call.name,
-                                      detail::raw_storage(call, data, size, sizeof(T)));
+  return Adopted<VectorView<T>>::unsafe_from(stream, call.name,
+                                             detail::raw_storage(call, data, size, sizeof(T)));
 }
 
 // The same for a matrix. Its padding is not adopted.
@@ -92,7 +93,8 @@ Result<Adopted<MatrixView<T>>> unsafe_adopt(StreamArg stream, T* data, const Mat
   const detail::Call call{"unsafe_adopt", stream.location};
   BELAY_TRY(const Index size, detail::storage_for(call, layout, sizeof(T)));
   BELAY_TRY(const detail::Region storage, detail::raw_storage(call, data, size, sizeof(T)));
-  return Adopted<MatrixView<T>>::from(stream, call.name, detail::as_matrix(call, storage, layout));
+  return Adopted<MatrixView<T>>::unsafe_from(stream, call.name,
+                                             detail::as_matrix(call, storage, layout));
 }
 
 }  // namespace belay

@@ -32,7 +32,7 @@ Result<Adopted<View>> unsafe_from_dlpack(StreamArg stream, DLManagedTensor* tens
   const detail::Call call{"unsafe_from_dlpack", stream.location};
   std::shared_ptr<void> owner = detail::own_dlpack(tensor);
   const auto shape = detail::shape_of(call, tensor, kElementType<ElementOf<View>>, View::kRank);
-  return Adopted<View>::from(stream, call.name, shape, std::move(owner));
+  return Adopted<View>::unsafe_from(stream, call.name, shape, std::move(owner));
 }
 
 // A tensor of the same memory, ready in the order of `stream`. Until its deleter is called it keeps

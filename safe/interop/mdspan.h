@@ -42,9 +42,8 @@ Result<Region> shape_of(const Call& call, const M& m) {
 
 // The view of an mdspan over host memory.
 template <Mdspan M>
-Result<detail::ViewLike<M, Memory::kHost>> host_view(
-    const M& m, std::source_location location = std::source_location::current()) {
-  BELAY_TRY(const detail::Region shape, detail::shape_of({"host_view", location}, m));
+Result<detail::ViewLike<M, Memory::kHost>> host_view(const M& m, Here here = Here::current()) {
+  BELAY_TRY(const detail::Region shape, detail::shape_of({"host_view", here}, m));
   return detail::ViewLike<M, Memory::kHost>(shape);
 }
 
@@ -52,8 +51,8 @@ Result<detail::ViewLike<M, Memory::kHost>> host_view(
 template <Mdspan M>
 Result<Adopted<detail::ViewLike<M, Memory::kDevice>>> unsafe_adopt(StreamArg stream, const M& m) {
   const detail::Call call{"unsafe_adopt", stream.location};
-  return Adopted<detail::ViewLike<M, Memory::kDevice>>::from(stream, call.name,
-                                                             detail::shape_of(call, m));
+  return Adopted<detail::ViewLike<M, Memory::kDevice>>::unsafe_from(stream, call.name,
+                                                                    detail::shape_of(call, m));
 }
 
 template <class T, std::size_t kRank>
@@ -64,13 +63,12 @@ using StridedMdspan =
 // the work. Fails for a negative increment, which an mdspan cannot have.
 template <Borrowable X>
 Result<StridedMdspan<typename ViewOf<X>::element_type, ViewOf<X>::kRank>> native_mdspan(
-    X&& x, std::source_location location = std::source_location::current()) {
+    X&& x, Here here = Here::current()) {
   using Span = StridedMdspan<typename ViewOf<X>::element_type, ViewOf<X>::kRank>;
   const auto view = view_of(x);
   const detail::Region& r = view.unsafe_region();
   if (r.stride < 0) {
-    return detail::Call{"native_mdspan", location}.refuse("the increment is ", r.stride,
-                                                          ", below 1");
+    return detail::Call{"native_mdspan", here}.refuse("the increment is ", r.stride, ", below 1");
   }
   if constexpr (AnyVector<X>) {
     return Span(view.unsafe_data(),

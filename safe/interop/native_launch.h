@@ -7,8 +7,8 @@
 //                                  }));
 #pragma once
 
-#include <tuple>
-#include <utility>
+#include <span>
+#include <type_traits>
 
 #include "belay/safe/core/gate.h"
 
@@ -96,12 +96,9 @@ detail::Declared<ElementOf<X>, ViewOf<X>::kRank> writes(X&& x) {
 // Fails when something written shares an element with another operand. At most 16 operands.
 template <class... DeclaredThenBody>
 Result<> native_launch(StreamArg stream, DeclaredThenBody&&... arguments) {
-  const std::tuple<DeclaredThenBody&...> all(arguments...);
-  return [&]<std::size_t... kOperands>(std::index_sequence<kOperands...>) {
-    static_assert(sizeof...(kOperands) <= 16, "native_launch takes at most 16 operands");
-    return detail::native_launch(stream, std::get<sizeof...(kOperands)>(all),
-                                 std::get<kOperands>(all)...);
-  }(std::make_index_sequence<sizeof...(arguments) - 1>());
+  static_assert(sizeof...(arguments) - 1 <= 16, "native_launch takes at most 16 operands");
+  return detail::with_last_first(
+      [&](auto&... all) { return detail::native_launch(stream, all...); }, arguments...);
 }
 
 }  // namespace belay

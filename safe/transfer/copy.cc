@@ -63,8 +63,8 @@ Result<> copy_across(const Operation& source, const Region& from, const Operatio
 
 }  // namespace
 
-Result<> copy(StreamArg stream, const CopySide& from, const CopySide& to) {
-  const Operation op(stream, "copy");
+Result<> copy(StreamArg stream, const CopySide& from, const CopySide& to, const char* name) {
+  const Operation op(stream, name);
   BELAY_TRY(check_shapes(op, from, to));
   if (unpinned(from.memory)) {
     return run(op, {from.region, to.region, /*upload=*/true, from.memory == Memory::kHost});

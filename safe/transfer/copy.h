@@ -30,7 +30,8 @@ struct CopySide {
   int rank;
 };
 
-Result<> copy(StreamArg stream, const CopySide& from, const CopySide& to);
+Result<> copy(StreamArg stream, const CopySide& from, const CopySide& to,
+              const char* name = "copy");
 Result<> copy_between(StreamArg from_stream, const CopySide& from, const Stream& to_stream,
                       const CopySide& to);
 
@@ -51,41 +52,43 @@ Result<> copy(StreamArg stream, From&& from, To&& to) {
   return detail::copy(stream, detail::CopySide(from), detail::CopySide(to));
 }
 
-// Copies device memory from one context to another, each side ordered on its own stream. Cannot be
-// captured. Waits only for a pending call that can fail on the device, such as a triangular solve.
+// Copies device memory from one context to another, each side ordered on its own stream. Waits only
+// for a pending call that can fail on the device, such as a triangular solve. Fails as copy() does,
+// during a capture, and when both streams are of one context.
 template <OnDevice From, OnDevice To>
   requires Copyable<From, To>
 Result<> copy_between(StreamArg from_stream, From&& from, const Stream& to_stream, To&& to) {
   return detail::copy_between(from_stream, detail::CopySide(from), to_stream, detail::CopySide(to));
 }
 
-// A new packed device vector with the same elements. Waits as copy() does.
-template <AnyVector From>
-Result<Vector<ElementOf<From>>> to_device(StreamArg stream, From&& from) {
-  BELAY_TRY(auto to, Vector<ElementOf<From>>::unsafe_uninitialized(stream, view_of(from).size()));
-  BELAY_TRY(copy(stream, from, to));
+// A new packed device vector or matrix with the same elements and order. Waits and fails as copy()
+// does, or fails with kOutOfMemory.
+template <Viewable From, class T = ElementOf<From>,
+          class Owner = std::conditional_t<AnyVector<From>, Vector<T>, Matrix<T>>>
+Result<Owner> to_device(StreamArg stream, From&& from) {
+  const detail::Call call{"to_device", stream.location};
+  const detail::CopySide source(from);
+  const detail::Region& shape = source.region;
+  Owner to;
+  if constexpr (AnyVector<From>) {
+    BELAY_TRY(to, call.claim(Owner::unsafe_uninitialized(stream, shape.rows)));
+  } else {
+    const MatrixLayout packed{.rows = shape.rows, .cols = shape.cols, .order = shape.order};
+    BELAY_TRY(to, call.claim(Owner::unsafe_uninitialized(stream, packed)));
+  }
+  BELAY_TRY(detail::copy(stream, source, detail::CopySide(to), call.name));
   return to;
 }
 
-// A new packed device matrix with the same elements and order. Waits as copy() does.
-template <AnyMatrix From>
-Result<Matrix<ElementOf<From>>> to_device(StreamArg stream, From&& from) {
-  const auto shape = view_of(from);
-  const MatrixLayout packed{.rows = shape.rows(), .cols = shape.cols(), .order = shape.order()};
-  BELAY_TRY(auto to, Matrix<ElementOf<From>>::unsafe_uninitialized(stream, packed));
-  BELAY_TRY(copy(stream, from, to));
-  return to;
-}
-
-// Waits, and returns the elements.
+// Waits, and returns the elements. Fails as copy() does, and during a capture.
 template <DeviceVector From>
 Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from) {
   std::vector<ElementOf<From>> values(view_of(from).size());
-  BELAY_TRY(copy(stream, from, values));
+  BELAY_TRY(detail::copy(stream, detail::CopySide(from), detail::CopySide(values), "to_host"));
   return values;
 }
 
-// Waits, and returns the elements packed in the given order.
+// The same for a matrix, whose elements come packed in the given order.
 template <DeviceMatrix From>
 Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from,
                                              Order order = Order::kColumnMajor) {
@@ -93,7 +96,7 @@ Result<std::vector<ElementOf<From>>> to_host(StreamArg stream, From&& from,
   std::vector<ElementOf<From>> values(shape.size());
   BELAY_TRY(auto to,
             as_matrix(values, {.rows = shape.rows(), .cols = shape.cols(), .order = order}));
-  BELAY_TRY(copy(stream, from, to));
+  BELAY_TRY(detail::copy(stream, detail::CopySide(from), detail::CopySide(to), "to_host"));
   return values;
 }
 

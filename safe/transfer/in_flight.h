@@ -25,20 +25,8 @@ concept OwnedHostRange = HostRange<C> && std::movable<C> && std::default_initial
 template <OwnedHostRange Container>
 class [[nodiscard]] InFlight {
  public:
-  using Here = std::source_location;
-
-  // See hand_over().
-  template <class Body>
-  static Result<InFlight> start(StreamArg stream, Container& container, Body& body) {
-    InFlight flight(std::move(container));
-    if (const Result<> begun = flight.state_->begin(stream, body); !begun) {
-      container = flight.unsafe_reclaim();
-      return begun.error();
-    }
-    return flight;
-  }
-
-  // Whether wait() would return without waiting for the device.
+  // Whether wait() would return without waiting for the device. Both fail with kExpired once the
+  // container has been handed back, and report a failure of the work.
   Result<bool> ready(Here here = Here::current()) const {
     if (!state_) return spent(here);
     return state_->done->ready(here);
@@ -75,6 +63,19 @@ class [[nodiscard]] InFlight {
   }
 
  private:
+  template <OwnedHostRange C, class Body>
+  friend Result<InFlight<C>> hand_over(StreamArg stream, C&& container, Body body);
+
+  template <class Body>
+  static Result<InFlight> start(StreamArg stream, Container& container, Body& body) {
+    InFlight flight(std::move(container));
+    if (const Result<> begun = flight.state_->begin(stream, body); !begun) {
+      container = flight.unsafe_reclaim();
+      return begun.error();
+    }
+    return flight;
+  }
+
   // On the heap, so that a container with its elements inside it does not move them.
   struct State {
     template <class Body>
@@ -119,20 +120,22 @@ Result<InFlight<Container>> hand_over(StreamArg stream, Container&& container, B
   return InFlight<Container>::start(stream, container, body);
 }
 
-// hand_over() for one copy to the device.
+// hand_over() for one copy to the device. Fails as copy() does, and during a capture.
 template <OwnedHostRange Container, DeviceVector To>
   requires Copyable<Container, To>
 Result<InFlight<Container>> upload(StreamArg stream, Container&& from, To&& to) {
-  return hand_over(stream, std::forward<Container>(from),
-                   [&](auto host) { return copy(stream, host, to); });
+  const auto send = [&](auto host) { return copy(stream, host, to); };
+  return detail::Call{"upload", stream.location}.claim(
+      hand_over(stream, std::forward<Container>(from), send));
 }
 
-// hand_over() for one copy from the device.
+// The same for one copy from the device.
 template <DeviceVector From, OwnedHostRange Container>
   requires Copyable<From, Container&>
 Result<InFlight<Container>> download(StreamArg stream, From&& from, Container&& to) {
-  return hand_over(stream, std::forward<Container>(to),
-                   [&](auto host) { return copy(stream, from, host); });
+  const auto fetch = [&](auto host) { return copy(stream, from, host); };
+  return detail::Call{"download", stream.location}.claim(
+      hand_over(stream, std::forward<Container>(to), fetch));
 }
 
 }  // namespace belay

@@ -16,6 +16,7 @@
 #include <tuple>
 #include <utility>
 
+#include "belay/safe/core/function_ref.h"
 #include "belay/safe/core/view.h"
 #include "belay/safe/transfer/loans.h"
 
@@ -82,10 +83,8 @@ detail::Lent<detail::LentViewOf<X>> lend(X&& memory) {
 // loans. Fails when a writable loan overlaps another, and during a capture.
 template <class... LoansThenBody>
 auto scoped(StreamArg stream, LoansThenBody&&... arguments) {
-  const std::tuple<LoansThenBody&...> all(arguments...);
-  return [&]<std::size_t... kLoans>(std::index_sequence<kLoans...>) {
-    return detail::run_scope(stream, std::get<sizeof...(kLoans)>(all), std::get<kLoans>(all)...);
-  }(std::make_index_sequence<sizeof...(arguments) - 1>());
+  return detail::with_last_first([&](auto&... all) { return detail::run_scope(stream, all...); },
+                                 arguments...);
 }
 
 }  // namespace belay

@@ -58,7 +58,7 @@ TEST_F(ContextTest, ThingsOfADestroyedContextAreRefusedAlsoByANewOne) {
   context = must(Context::create());
   const Stream fresh = must(context.create_stream());
 
-  EXPECT_THAT(to_host(stream, x), FailsWith(ErrorCode::kExpired, "context was destroyed"));
+  EXPECT_THAT(to_host(stream, x), FailsWith(ErrorCode::kExpired, "context was closed"));
   EXPECT_THAT(stream.synchronize(), FailsWith(ErrorCode::kExpired));
   EXPECT_THAT(pinned.access(), FailsWith(ErrorCode::kExpired));
   EXPECT_THAT(to_host(fresh, x), FailsWith(ErrorCode::kExpired, "from has outlived"));

@@ -70,7 +70,7 @@ TEST(Range, ShowsEachSafeOperation) {
         auto stream = context.create_stream().value();
         (void)Vector<float>::zeros(stream, 8);
       },
-      testing::HasSubstr("<create_stream ><Vector"));
+      testing::HasSubstr("<Context::create_stream ><Vector::"));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "belay/safe/core/pinned_buffer.h"
-#include "belay/safe/transfer/scope.h"
+#include "belay/safe/transfer/in_flight.h"
 #include "belay/sys/cudart.h"
 #include "belay/tests/simulator/call_watcher.h"
 #include "belay/tests/support/device_test.h"
@@ -204,6 +204,17 @@ TEST_F(CopyTest, ManySmallUploadsAreEachCompleteOnReturn) {
     ASSERT_EQ(seen, values);
   }
   EXPECT_GT(watcher.count("signal"), 0);
+}
+
+TEST_F(CopyTest, AnErrorNamesTheCallThatWasMade) {
+  const auto stale = must(Vector<float>::zeros(stream, 2)).view();
+  const auto fails_as = [](const char* text) { return FailsWith(ErrorCode::kExpired, text); };
+  EXPECT_THAT(to_host(stream, stale), fails_as("to_host: from has outlived"));
+  EXPECT_THAT(to_device(stream, stale), fails_as("to_device: from has outlived"));
+  EXPECT_THAT(upload(stream, counting(2), stale), fails_as("upload: to has outlived"));
+  EXPECT_THAT(download(stream, stale, counting(2)), fails_as("download: from has outlived"));
+  must(context.set_pool_limit(0));
+  EXPECT_THAT(to_device(stream, counting(2)), FailsWith(ErrorCode::kOutOfMemory, "to_device: "));
 }
 
 TEST_F(CopyTest, EmptyCopiesSucceed) {
