@@ -34,6 +34,20 @@ __device__ T conjugate(T value) {
   return value;
 }
 
+// |re| + |im|, by which BLAS ranks elements.
+template <class T>
+__device__ auto magnitude(T x) {
+  if constexpr (DeviceComplex<T>) {
+    return fabs(x.real()) + fabs(x.imag());
+  } else {
+    return fabs(x);
+  }
+}
+
+// The bits of non-negative floats are ordered as the numbers are, with NaN above them all.
+__device__ inline std::uint32_t ordered_bits(float size) { return __float_as_uint(size); }
+__device__ inline std::uint64_t ordered_bits(double size) { return __double_as_longlong(size); }
+
 // A zero factor hides a NaN, as in BLAS.
 template <class S>
 __device__ S times(S factor, S value) {
@@ -51,6 +65,9 @@ __device__ S sum_across(S value, int lanes) {
   for (int step = lanes / 2; step > 0; step /= 2) value += __shfl_xor_sync(kAllLanes, value, step);
   return value;
 }
+
+// The exponent of the smallest power of two that is at least `count`.
+inline int log_of(Index count) { return std::bit_width(std::uint64_t(count - 1)); }
 
 inline constexpr int kWidestAccess = 16;
 

@@ -3,9 +3,16 @@
 namespace belay::kernels {
 namespace {
 
-constexpr int kThreads = 256;
-constexpr int kRows = 4;      // Per thread, so that one load of the vector serves several rows.
 constexpr int kPerRound = 2;  // Packs of each row that a thread asks for before it uses one.
+
+// With kAligned, the rows and the vector are whole aligned packs. Otherwise the vector is read
+// element by element, as are the columns before and after a row's aligned packs.
+template <bool kAligned>
+struct Shape {
+  static constexpr int kThreads = kAligned ? 256 : 128;
+  static constexpr int kRows = kAligned ? 2 : 4;  // Per thread, which share a load of the vector.
+  static constexpr int kResident = kAligned ? 4 : 5;  // Blocks on a multiprocessor.
+};
 
 // A team of 2^lanes_log threads shares kRows rows, which are 2^spacing_log apart so that they are
 // equally aligned. Each of gridDim.y parts takes `span` of a row's aligned packs.
@@ -17,7 +24,7 @@ struct Split {
 };
 
 // One thread's view of its rows: kCount columns at a time, and the vector's matching elements.
-template <class T, int kCount, bool kVectorAligned>
+template <class T, int kRows, int kCount, bool kVectorAligned>
 struct Columns {
   __device__ void load(const T* const (&rows)[kRows], const Strided& vector, Index k) {
 #pragma unroll
@@ -48,12 +55,12 @@ struct Columns {
   std::conditional_t<kVectorAligned, Bits<T, kCount>, Pack<T, kCount>> x;
 };
 
-// With kAligned, the rows and the vector are whole aligned packs. Otherwise the columns before and
-// after a row's aligned packs are read one by one.
 template <class T, bool kAligned>
-__global__ void __launch_bounds__(kThreads, kAligned ? 3 : 2)
+__global__ void __launch_bounds__(Shape<kAligned>::kThreads, Shape<kAligned>::kResident)
     multiply_rows(const ProductArgs args, const Split split) {
   using S = ScalarOf<T>;
+  constexpr int kThreads = Shape<kAligned>::kThreads;
+  constexpr int kRows = Shape<kAligned>::kRows;
   constexpr int kCount = kPerAccess<T>;
   const int lanes = 1 << split.lanes_log;
   const int lane = threadIdx.x & (lanes - 1);
@@ -83,20 +90,20 @@ __global__ void __launch_bounds__(kThreads, kAligned ? 3 : 2)
 #pragma unroll
     for (int i = 0; i < kRows * kPerRound; ++i) {
       const Index pack = begin + i / kRows * lanes;
-      if (pack < end)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(rows[i % kRows] + head + pack * kCount));
+      const T* first = rows[i % kRows] + head + pack * kCount;
+      if (pack < end) asm volatile("prefetch.global.L2 [%0];" ::"l"(first));
     }
   }
   await_earlier_kernels();
   let_next_kernel_start();
 
   S sums[kRows] = {};
-  Columns<T, 1, false> single;
+  Columns<T, kRows, 1, false> single;
   if (!kAligned && lane < loose) single.load(rows, args.b, loose_column(lane));
 #pragma unroll 1
   for (Index pack = begin; pack < end; pack += kPerRound * lanes) {
     const bool has_second = pack + lanes < end;
-    Columns<T, kCount, kAligned> first, second;
+    Columns<T, kRows, kCount, kAligned> first, second;
     first.load(rows, args.b, head + pack * kCount);
     second.load(rows, args.b, head + (has_second ? pack + lanes : pack) * kCount);
     first.add_to(sums, true);
@@ -141,58 +148,58 @@ __global__ void __launch_bounds__(kThreads, kAligned ? 3 : 2)
   }
 }
 
-// The exponent of the smallest power of two that is at least `count`.
-int log_of(Index count) { return std::bit_width(std::uint64_t(count - 1)); }
-
-template <class T>
+template <class T, bool kAligned>
 cudaError_t start(const ProductArgs& args, cudaStream_t stream) {
+  using S = Shape<kAligned>;
   constexpr int kCount = kPerAccess<T>;
   const Strided& a = args.a;
   const Index packs = std::max<Index>(a.cols / kCount, 1);
-  const unsigned wave = 2 * multiprocessors();
-  const bool rows_alike = a.row_stride % kCount == 0;
+  const unsigned processors = multiprocessors();
+  const Index wave = S::kResident * processors;
   const auto spacing_with = [&](int lanes_log) {
-    return std::max(log_of(kThreads) - lanes_log, rows_alike ? 0 : log_of(kCount));
+    return std::max(log_of(S::kThreads) - lanes_log,
+                    a.row_stride % kCount == 0 ? 0 : log_of(kCount));
   };
   const auto blocks_with = [&](int lanes_log) {
-    const Index teams = ceil_div(a.rows, Index{kRows} << spacing_with(lanes_log))
-                        << spacing_with(lanes_log);
-    return (teams << lanes_log) / kThreads;
+    const Index teams = round_up(ceil_div(a.rows, S::kRows), Index{1} << spacing_with(lanes_log));
+    return (teams << lanes_log) / S::kThreads;
   };
+  const auto rounds_with = [&](int lanes_log) { return ceil_div(packs, kPerRound << lanes_log); };
 
-  // A team covers a short row in one round of loads and a long one in two or more, unless that
-  // leaves multiprocessors idle.
-  const int widest = log_of(std::min<Index>(packs, kThreads));
-  const int one_round = std::max(log_of(ceil_div(packs, kPerRound)), 1);
-  const int two_rounds = std::max(log_of(packs / (2 * kPerRound) + 1) - 1, log_of(kWarp));
-  int lanes_log = std::min({widest, one_round, two_rounds});
-  while (lanes_log < widest && blocks_with(lanes_log) < wave) ++lanes_log;
-  const Index blocks = blocks_with(lanes_log);
+  // A round of loads takes about as long when it is half empty, and so does a wave of blocks. So a
+  // narrower team is chosen where the device then gets through clearly fewer rounds.
+  const auto cost_with = [&](int lanes_log) {
+    return ceil_div(blocks_with(lanes_log), wave) * rounds_with(lanes_log);
+  };
+  int lanes_log = std::min(log_of(ceil_div(packs, kPerRound)), log_of(S::kThreads));
+  for (int fewer = lanes_log - 1; fewer >= log_of(kWarp); --fewer) {
+    if (8 * cost_with(fewer) < 7 * cost_with(lanes_log)) lanes_log = fewer;
+  }
 
   // Few long rows are cut into parts, where that saves more than the second launch costs.
-  constexpr Index kMostRounds = 4;
-  const Index rounds = ceil_div(packs, kThreads * kPerRound);
-  Index each = rounds;
-  if (rounds > kMostRounds && blocks < 3 * wave && most_parts(args) > 1) {
-    each = std::max(std::min(ceil_div(rounds * blocks, wave), kMostRounds),
-                    ceil_div(rounds, most_parts(args)));
+  Index each = rounds_with(lanes_log);
+  if (packs > 2048 && 2 * blocks_with(log_of(S::kThreads)) < 3 * wave && most_parts(args) > 1) {
+    lanes_log = log_of(S::kThreads);
+    const Index rounds = rounds_with(lanes_log);
+    each = std::max<Index>(rounds * blocks_with(lanes_log) > wave ? 2 : 1,
+                           ceil_div(rounds, most_parts(args)));
   }
-  const Index parts = ceil_div(rounds, each);
+  const Index parts = ceil_div(rounds_with(lanes_log), each);
 
-  const Grid grid{dim3(blocks, parts), kThreads};
-  const Split split{lanes_log, spacing_with(lanes_log), each * kThreads * kPerRound,
-                    lanes_log >= log_of(kWarp) ? 2 * wave : 0};
-  const bool aligned = rows_alike && is_aligned(a.data) && a.cols % kCount == 0 &&
-                       is_aligned(args.b.data) && args.b.row_stride == 1;
-  const cudaError_t status = aligned
-                                 ? launch_early<multiply_rows<T, true>>(grid, stream, args, split)
-                                 : launch_early<multiply_rows<T, false>>(grid, stream, args, split);
+  const Split split{lanes_log, spacing_with(lanes_log), each * kPerRound << lanes_log,
+                    3 * processors};
+  const cudaError_t status = launch_early<multiply_rows<T, kAligned>>(
+      {dim3(blocks_with(lanes_log), parts), S::kThreads}, stream, args, split);
   return status != cudaSuccess || parts == 1 ? status : finish_partial_sums<T>(args, parts, stream);
 }
 
 cudaError_t launch_gemv(const ProductArgs& args, cudaStream_t stream) {
-  return visit_element<f16, bf16, float, double>(
-      args.type, [&]<class T>() { return start<Native<T>>(args, stream); });
+  return visit_element<f16, bf16, float, double>(args.type, [&]<class T>() {
+    const Strided& a = args.a;
+    const bool aligned = (a.row_stride | a.cols) % kPerAccess<T> == 0 && is_aligned(a.data) &&
+                         is_aligned(args.b.data) && args.b.row_stride == 1;
+    return aligned ? start<Native<T>, true>(args, stream) : start<Native<T>, false>(args, stream);
+  });
 }
 
 }  // namespace

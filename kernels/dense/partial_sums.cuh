@@ -20,6 +20,7 @@ inline Index most_parts(const ProductArgs& args) {
 
 template <class T>
 __global__ void add_partial_sums(const ProductArgs args, const int parts) {
+  let_next_kernel_start();  // It can fetch its operands while this one waits.
   await_earlier_kernels();
   using S = ScalarOf<T>;
   S sum = 0;

@@ -25,15 +25,6 @@ struct Dot {
   __device__ T result() const { return sum; }
 };
 
-template <class T>
-__device__ auto magnitude(T x) {
-  if constexpr (DeviceComplex<T>) {
-    return fabs(x.real()) + fabs(x.imag());
-  } else {
-    return fabs(x);
-  }
-}
-
 template <class R>
 struct AbsoluteSum {
   static constexpr bool kBinary = false;
@@ -76,19 +67,18 @@ struct Norm {
   }
 };
 
-// The bits of non-negative floats are ordered as the numbers are. Rank 0 means no element.
+// Rank 0 means no element.
 template <class R>
 struct Extreme {
   static constexpr bool kBinary = false;
-  using Rank = std::conditional_t<sizeof(R) == 4, std::uint32_t, std::uint64_t>;
+  using Rank = decltype(ordered_bits(R()));
   Rank rank;
   Index position;
 
   __device__ void take(ReduceOp op, auto x, auto, Index at) {
     constexpr Rank kHighest = ~Rank(0);
     const R size = magnitude(x);
-    Rank bits;
-    memcpy(&bits, &size, sizeof bits);
+    Rank bits = ordered_bits(size);
     bits = isnan(size) ? kHighest : op == ReduceOp::kIamax ? bits + 1 : kHighest - 1 - bits;
     if (bits > rank) *this = {bits, at};
   }
