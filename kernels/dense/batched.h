@@ -27,19 +27,4 @@ struct ClampPivotsArgs {
 
 sys::Status clamp_pivots(const ClampPivotsArgs& args, sys::cudaStream_t stream);
 
-// Looks for the first zero on the diagonal of each square matrix. For the BLAS types.
-struct FindZeroPivotsArgs {
-  ElementType type;
-  Index batch;
-  Strided a;
-  // If not null, the positions as LAPACK counts them, which saves reading a.
-  const int* known;
-  // If its data is not null, a column that gets each matrix's position, or -1.
-  Strided positions;
-  // If not null, lowered to the smallest matrix * a.rows + position.
-  unsigned long long* earliest;
-};
-
-sys::Status find_zero_pivots(const FindZeroPivotsArgs& args, sys::cudaStream_t stream);
-
 }  // namespace belay::kernels

@@ -5,6 +5,7 @@
 
 #include "belay/safe/blas/classic_gemm.h"
 #include "belay/safe/blas/own_product.h"
+#include "belay/safe/blas/substitution.h"
 
 namespace belay::detail {
 namespace {
@@ -169,10 +170,16 @@ Result<> trmv(StreamArg stream, ElementType type, bool solve, const Triangular& 
   BELAY_TRY(const Index n, a.check(op, "a", /*takes_unit_diagonal=*/true));
   BELAY_TRY(op.match("x", x.rows, "elements", "a", n, "columns"));
   return op.run({reads("a", a.stored.first), writes("x", x)}, [&](Work& work) -> Result<> {
-    if (a.storage != Storage::kPacked || n <= kLongestPacked)
-      return apply_triangle(work, solve, a, n, x);
-    BELAY_TRY(const Triangular full, unpacked(work, a, n));
-    return apply_triangle(work, solve, full, n, x);
+    const auto vendor = [&]() -> Result<> {
+      if (a.storage != Storage::kPacked || n <= kLongestPacked) {
+        return apply_triangle(work, solve, a, n, x);
+      }
+      BELAY_TRY(const Triangular full, unpacked(work, a, n));
+      return apply_triangle(work, solve, full, n, x);
+    };
+    if (!solve) return vendor();
+    work.scalars[0] = kernels::whole_scalar(type, 1);
+    return solve_triangle(work, a, {x}, {"trsv: a pivot is zero"}, vendor);
   });
 }
 

@@ -77,7 +77,7 @@ Result<> trmv(StreamArg stream, const A& a, X&& x) {
   return detail::trmv(stream, detail::kTypeOf<X>, false, a.unsafe_parts(), detail::region_of(x));
 }
 
-// x = inverse(a) * x. A zero on the diagonal gives infinities or NaN, as division does.
+// x = inverse(a) * x. With a zero on the diagonal, the next wait fails with kSingular.
 template <BlasOutputVector X, AnyTriangleOf<ElementOf<X>> A>
 Result<> trsv(StreamArg stream, const A& a, X&& x) {
   return detail::trmv(stream, detail::kTypeOf<X>, true, a.unsafe_parts(), detail::region_of(x));

@@ -6,7 +6,7 @@
 
 #include "belay/kernels/dense/batched.h"
 #include "belay/safe/blas/routine.h"
-#include "belay/sys/cudart.h"
+#include "belay/safe/blas/substitution.h"
 
 namespace belay::detail {
 namespace {
@@ -52,38 +52,6 @@ Result<> check_report(const Routine& op, const blas::ZeroPivots& zero_pivots, co
   return op.match("zero_pivots", zero_pivots->size(), "elements", "a", a.count, "matrices");
 }
 
-// `known` is what getrf found, or null.
-Result<> write_zero_pivots(Work& work, const Dense& a, const int* known, const Region& positions) {
-  if (positions.empty()) return {};
-  return kernels::find_zero_pivots(
-      {work.type, a.count, a.strided(), known, strided(positions), nullptr}, work.launch.stream());
-}
-
-// In one operation, runs `prepare`, which may know the answer, and waits to learn whether a has a
-// zero pivot.
-Result<> refuse_zero_pivots(const Routine& op, const Dense& a, Operands operands,
-                            FunctionRef<Result<const int*>(Work&)> prepare) {
-  using Position = unsigned long long;
-  BELAY_TRY(
-      const Position found,
-      op.fetch<Position>(operands, [&](Launch& launch, Position* out) -> Result<> {
-        Work work(launch, op.type, op.alpha.coefficient, op.beta.coefficient);
-        BELAY_TRY(std::byte * earliest, work.temporary(sizeof(Position)));
-        BELAY_TRY(sys::cudaMemsetAsync(earliest, 0xff, sizeof(Position), launch.stream()));
-        if (!a.empty()) {
-          BELAY_TRY(const int* known, prepare(work));
-          BELAY_TRY(kernels::find_zero_pivots(
-              {op.type, a.count, a.strided(), known, {}, reinterpret_cast<Position*>(earliest)},
-              launch.stream()));
-        }
-        return sys::cudaMemcpyAsync(out, earliest, sizeof(Position), sys::cudaMemcpyDeviceToHost,
-                                    launch.stream());
-      }));
-  if (found == ~Position{0}) return {};
-  return op.fail(ErrorCode::kSingular, "matrix ", found / a.rows(), " is singular: pivot ",
-                 found % a.rows(), " is zero");
-}
-
 Result<> check_32_bits(const Routine& op, const char* name, const Dense& m) {
   if (std::max({m.rows(), m.cols(), m.count}) <= INT_MAX) return {};
   return op.fail(ErrorCode::kNotSupported, name, " has ", m.count, " matrices of ", m.rows(), "x",
@@ -123,8 +91,10 @@ struct Solving {
   int results_ld;
 };
 
-Result<> with_factors(const Routine& op, const AnyLu& lu, const char* name, const Dense& out,
-                      FunctionRef<Result<>(Work&, const Solving&)> call) {
+// Overwrites `out` with the solution for what it holds, or with `inverts` for the identity.
+Result<> solve_factored(const Routine& op, const AnyLu& lu, blas::Form form, bool inverts,
+                        const Dense& out, FunctionRef<Result<>(Work&, const Solving&)> vendor) {
+  const char* name = inverts ? "inverse" : "b";
   const Dense& a = lu.factors;
   if (lu.pivots.bytes() != a.count * a.rows() * Index{sizeof(int)}) {
     return op.fail(ErrorCode::kExpired, "lu was moved from");
@@ -133,15 +103,59 @@ Result<> with_factors(const Routine& op, const AnyLu& lu, const char* name, cons
   BELAY_TRY(op.match(name, out.count, "matrices", "lu", a.count));
   BELAY_TRY(check_32_bits(op, name, out));
   BELAY_TRY(op.check_output(name, out, {{"lu", a}}));
-  return op.run({reads("lu", a, out), reads("lu", lu.pivots.region()), writes(name, out)},
-                [&](Work& work) -> Result<> {
-                  BELAY_TRY(const int* pivots, usable_pivots(work, lu));
-                  return by_columns(work, a, false, [&](Untyped factors, int factors_ld) {
-                    return by_columns(work, out, true, [&](Untyped results, int results_ld) {
-                      return call(work, {factors, factors_ld, pivots, results, results_ld});
-                    });
-                  });
-                });
+  const auto solve = [&](Work& work) -> Result<> {
+    if (suits_substitution(op.type, a, out, inverts)) {
+      using enum kernels::Sweep;
+      const bool plain = form == blas::Form::kPlain;
+      Dense factors = plain ? a : a.transposed();
+      factors.conjugated = form == blas::Form::kAdjoint;
+      return kernels::substitute({.type = op.type,
+                                  .a = squares_of(factors),
+                                  .lower = plain ? kUnitDiagonal : kStoredDiagonal,
+                                  .upper = plain ? kStoredDiagonal : kUnitDiagonal,
+                                  .batch = out.count,
+                                  .b = out.strided(),
+                                  .alpha = kernels::whole_scalar(op.type, 1),
+                                  .pivots = lu.pivots.data<int>(),
+                                  .identity = inverts},
+                                 work.launch.stream());
+    }
+    BELAY_TRY(const int* pivots, usable_pivots(work, lu));
+    return by_columns(work, a, false, [&](Untyped factors, int factors_ld) {
+      return by_columns(work, out, true, [&](Untyped results, int results_ld) {
+        return vendor(work, {factors, factors_ld, pivots, results, results_ld});
+      });
+    });
+  };
+  return op.run({reads("lu", a, out), reads("lu", lu.pivots.region()), writes(name, out)}, solve);
+}
+
+// belay's kernel pads to 32 lanes, which in c64 can cost more than it gains.
+bool suits_factor_kernel(ElementType type, const Dense& a) {
+  const bool wasteful =
+      type == ElementType::kC64 && a.rows() > 16 && a.rows() < 24 && a.count > 2048;
+  return a.rows() <= kernels::kLargestFactored && !wasteful;
+}
+
+Result<> factor(Work& work, const Dense& a, int* pivots, const PivotReport& report) {
+  if (!a.empty() && suits_factor_kernel(work.type, a)) {
+    BELAY_TRY(const kernels::PivotReport where, report.open(work.launch));
+    return kernels::factor({work.type, a.count, a.strided(), pivots, where}, work.launch.stream());
+  }
+  int* statuses = nullptr;
+  if (!a.empty()) {
+    BELAY_TRY(std::byte * memory, work.temporary(a.count * Index{sizeof(int)}));
+    statuses = reinterpret_cast<int*>(memory);
+    BELAY_TRY(by_columns(work, a, true, [&](Untyped matrices, int ld) {
+      return work.cublas([&](auto blas, auto handle) {
+        return blas.getrfBatched(handle, int(a.rows()), matrices, ld, pivots, statuses,
+                                 int(a.count));
+      });
+    }));
+  }
+  BELAY_TRY(const kernels::PivotReport where, report.open(work.launch));
+  return kernels::find_zero_pivots({work.type, squares_of(a), where, statuses},
+                                   work.launch.stream());
 }
 
 // `m` holds the triangle `t`. b is column-major.
@@ -164,9 +178,10 @@ Result<> solve_columns(Work& work, sys::cublasSideMode_t side, const Triangular&
 }
 
 // cuBLAS writes by columns, so with a row-major b it solves the transposed system.
-Result<> solve_triangles(Work& whole, Side side, const Triangular& a, const Dense& b) {
-  if (is_plain(a.stored) && is_plain(b))
+Result<> vendor_trsm(Work& whole, Side side, const Triangular& a, const Dense& b) {
+  if (is_plain(a.stored) && is_plain(b)) {
     return solve_columns(whole, side_of(side, false), a, a.stored, b);
+  }
   const bool flip = b.first.row_major();
   const Triangular t = flip ? a.transposed() : a;
   const Dense columns = flip ? b.transposed() : b;
@@ -189,24 +204,12 @@ Result<> trsm(StreamArg stream, ElementType type, Side side, const Triangular& a
   BELAY_TRY(check_report(op, zero_pivots, a.stored));
   BELAY_TRY(op.check_output("b", b, {{"a", a.stored}}));
 
-  const auto solve = [&](Work& work) -> Result<const int*> {
-    if (!b.empty()) BELAY_TRY(solve_triangles(work, side, a, b));
-    return nullptr;
-  };
-  const bool may_be_singular = a.diagonal == Diagonal::kStored && !a.stored.empty();
-  if (a.storage == Storage::kBatched && !zero_pivots && may_be_singular) {
-    BELAY_TRY(alpha.check(op, "alpha"));
-    return refuse_zero_pivots(
-        op, a.stored, {reads("alpha", alpha.region), reads("a", a.stored, b), writes("b", b)},
-        solve);
-  }
-  const Region report = region_or_none(zero_pivots);
-  return op.run({reads("a", a.stored, b), writes("zero_pivots", report), writes("b", b)},
-                [&](Work& work) -> Result<> {
-                  BELAY_TRY(solve(work));
-                  if (!zero_pivots) return {};
-                  return write_zero_pivots(work, may_be_singular ? a.stored : a.stored.block({}),
-                                           nullptr, report);
+  const PivotReport report{"trsm: a pivot is zero", region_or_none(zero_pivots)};
+  const bool left = side == Side::kLeft;
+  return op.run({reads("a", a.stored, b), writes("zero_pivots", report.positions), writes("b", b)},
+                [&](Work& work) {
+                  return solve_triangle(work, left ? a : a.transposed(), left ? b : b.transposed(),
+                                        report, [&] { return vendor_trsm(work, side, a, b); });
                 });
 }
 
@@ -219,30 +222,14 @@ Result<AnyLu> getrf(StreamArg stream, ElementType type, const Dense& a,
   BELAY_TRY(a.check_disjoint(op, "a"));
   BELAY_TRY(Buffer pivots, op.allocate(a.count * a.rows(), sizeof(int)));
 
+  const PivotReport report{"getrf: a matrix is singular", region_or_none(zero_pivots)};
   bool recorded = false;
-  const auto factor = [&](Work& work) -> Result<const int*> {
-    recorded = work.launch.capturing();
-    if (a.empty()) return nullptr;
-    BELAY_TRY(std::byte * status, work.temporary(a.count * Index{sizeof(int)}));
-    BELAY_TRY(by_columns(work, a, true, [&](Untyped matrices, int ld) {
-      return work.cublas([&](auto blas, auto handle) {
-        return blas.getrfBatched(handle, int(a.rows()), matrices, ld, pivots.data<int>(),
-                                 Untyped{status}, int(a.count));
-      });
-    }));
-    return reinterpret_cast<const int*>(status);
-  };
-  const Region report = region_or_none(zero_pivots);
-  const Operand operands[] = {writes("pivots", pivots.region()), writes("zero_pivots", report),
-                              writes("a", a)};
-  if (zero_pivots) {
-    BELAY_TRY(op.run(operands, [&](Work& work) -> Result<> {
-      BELAY_TRY(const int* known, factor(work));
-      return write_zero_pivots(work, a, known, report);
-    }));
-  } else {
-    BELAY_TRY(refuse_zero_pivots(op, a, {operands, std::size(operands)}, factor));
-  }
+  BELAY_TRY(op.run(
+      {writes("pivots", pivots.region()), writes("zero_pivots", report.positions), writes("a", a)},
+      [&](Work& work) {
+        recorded = work.launch.capturing();
+        return factor(work, a, pivots.data<int>(), report);
+      }));
   return AnyLu{a, std::move(pivots), recorded};
 }
 
@@ -250,7 +237,7 @@ Result<> getrs(StreamArg stream, ElementType type, const AnyLu& lu, blas::Form f
                const Dense& b) {
   const auto operation = operation_of(form != blas::Form::kPlain, form == blas::Form::kAdjoint);
   const Routine op(stream, "getrs", type);
-  return with_factors(op, lu, "b", b, [&](Work& work, const Solving& s) {
+  return solve_factored(op, lu, form, /*inverts=*/false, b, [&](Work& work, const Solving& s) {
     return work.cublas([&](auto blas, auto handle) {
       int bad_argument = 0;
       return blas.getrsBatched(handle, operation, int(b.rows()), int(b.cols()), s.factors,
@@ -263,13 +250,15 @@ Result<> getrs(StreamArg stream, ElementType type, const AnyLu& lu, blas::Form f
 Result<> getri(StreamArg stream, ElementType type, const AnyLu& lu, const Dense& inverse) {
   const Routine op(stream, "getri", type);
   BELAY_TRY(op.match_shape("inverse", inverse.first, "lu", lu.factors.first));
-  return with_factors(op, lu, "inverse", inverse, [&](Work& work, const Solving& s) -> Result<> {
-    BELAY_TRY(std::byte * status, work.temporary(inverse.count * Index{sizeof(int)}));
-    return work.cublas([&](auto blas, auto handle) {
-      return blas.getriBatched(handle, int(inverse.rows()), s.factors, s.factors_ld, s.pivots,
-                               s.results, s.results_ld, Untyped{status}, int(inverse.count));
-    });
-  });
+  return solve_factored(
+      op, lu, blas::Form::kPlain, /*inverts=*/true, inverse,
+      [&](Work& work, const Solving& s) -> Result<> {
+        BELAY_TRY(std::byte * status, work.temporary(inverse.count * Index{sizeof(int)}));
+        return work.cublas([&](auto blas, auto handle) {
+          return blas.getriBatched(handle, int(inverse.rows()), s.factors, s.factors_ld, s.pivots,
+                                   s.results, s.results_ld, Untyped{status}, int(inverse.count));
+        });
+      });
 }
 
 }  // namespace belay::detail

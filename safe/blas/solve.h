@@ -1,13 +1,14 @@
 // Triangular solves, and LU factorization of batches of small square matrices.
 //
 //   BELAY_TRY(belay::blas::trsm(stream, lower(l), b));   // b = inverse(l) * b
-//   BELAY_TRY(auto lu, belay::blas::getrf(stream, a));   // Fails with kSingular.
+//   BELAY_TRY(auto lu, belay::blas::getrf(stream, a));
 //   BELAY_TRY(belay::blas::getrs(stream, lu, b));
 //
-// The batched trsm and getrf report singular matrices. Given `zero_pivots`, a device vector with an
-// element for each matrix, they write there the position of its first zero pivot, or kNone, and do
-// not wait. Without it they wait, and fail with kSingular, naming the first such matrix. Nothing
-// else here waits. All fail when the shapes disagree or an output overlaps another operand.
+// Nothing here waits. When trsm or getrf meets a zero pivot, the next wait for its result fails
+// with kSingular. The batched forms can say more instead: given `zero_pivots`, a device vector with
+// an element for each matrix, they write there the position of its first zero pivot, or kNone.
+// Either way the other matrices are done. All fail when the shapes disagree or an output overlaps
+// another operand.
 #pragma once
 
 #include <optional>
@@ -46,7 +47,7 @@ Result<> getri(StreamArg stream, ElementType type, const AnyLu& lu, const Dense&
 
 namespace blas {
 
-// b = alpha * inverse(a) * b. A zero on the diagonal gives infinities or NaN, as division does.
+// b = alpha * inverse(a) * b.
 template <BlasOutputMatrix B, FullTriangleFor<B> A>
 Result<> trsm(StreamArg stream, const A& a, B&& b, const ScalarFor<B>& alpha = 1) {
   return detail::trsm(stream, detail::kTypeOf<B>, detail::Side::kLeft, a.unsafe_parts(),
@@ -60,7 +61,7 @@ Result<> trsm(StreamArg stream, B&& b, const A& a, const ScalarFor<B>& alpha = 1
                       {detail::region_of(b)}, alpha);
 }
 
-// The same for batches. A batch of one as a serves every b. Also with kSingular, b is solved for.
+// b[i] = alpha * inverse(a[i]) * b[i]. A batch of one as a serves every b.
 template <BlasElement T, TriangleOf<T, Storage::kBatched> A>
 Result<> trsm(StreamArg stream, const A& a, const BatchView<T>& b,
               const Scalar<Given<T>>& alpha = 1, const ZeroPivots& zero_pivots = {}) {
@@ -68,6 +69,7 @@ Result<> trsm(StreamArg stream, const A& a, const BatchView<T>& b,
                       b.unsafe_dense(), alpha, zero_pivots);
 }
 
+// b[i] = alpha * b[i] * inverse(a[i]), likewise.
 template <BlasElement T, TriangleOf<T, Storage::kBatched> A>
 Result<> trsm(StreamArg stream, const BatchView<T>& b, const A& a,
               const Scalar<Given<T>>& alpha = 1, const ZeroPivots& zero_pivots = {}) {
@@ -105,7 +107,8 @@ Result<LuFactors<T>> getrf(StreamArg stream, const BatchView<T>& a,
   return LuFactors<T>(std::move(parts));
 }
 
-// b[i] = inverse(a[i]) * b[i], for the a that was factored.
+// b[i] = inverse(a[i]) * b[i], for the a that was factored. Neither this nor getri reports again
+// what getrf found: a singular matrix gives infinities or NaN.
 template <class T>
 Result<> getrs(StreamArg stream, const LuFactors<T>& lu, const BatchView<Given<T>>& b,
                Form form = Form::kPlain) {

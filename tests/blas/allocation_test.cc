@@ -29,14 +29,14 @@ TEST_F(DenseTest, ACallThatGoesStraightToTheVendorTakesNothingFromTheHeap) {
   const auto x = *column(a, 0), y = *row(c, 1);
   using Blas = sys::Blas<float>;
   std::apply([](auto... each) { (silence(each), ...); },
-             std::tuple(Blas::scal, Blas::axpy, Blas::gemv, Blas::gemm, Blas::trsm));
+             std::tuple(Blas::scal, Blas::axpy, Blas::gemv, Blas::gemm, Blas::symm));
   const auto calls = [&] {
     const int before = allocations;
     must(blas::scal(stream, 2, y));
     must(blas::axpy(stream, *element(x, 0), x, y));
     must(blas::gemv(stream, a, x, y));
     must(blas::gemm(stream, transposed(a), a, c));
-    must(blas::trsm(stream, lower(a), c));
+    must(blas::symm(stream, lower(a), a, c));
     return allocations - before;
   };
   EXPECT_GT(calls(), 0);  // The handle and the workspace.

@@ -225,35 +225,6 @@ TEST_F(DenseTest, TwoBatchesAreRefusedExactlyWhenTheyMeet) {
   EXPECT_GT(accepted, 10);
 }
 
-TEST_F(DenseTest, SingularMatricesAreReportedOnTheHostOrOnTheDevice) {
-  const auto three = [&](auto& storage) { return must(as_batch(storage, {3, {2, 2}})); };
-  auto first = vector({2, 0, 0, 2, 1, 2, 2, 4, 0, 0, 0, 1}),
-       second = must(to_device(stream, first));
-  EXPECT_THAT(blas::getrf(stream, three(first)),
-              FailsWith(kSingular, "matrix 1 is singular: pivot 1"));
-  auto positions = must(Vector<Index>::zeros(stream, 3));
-  const auto lu = must(blas::getrf(stream, three(second), positions));
-  EXPECT_THAT(positions, HasElements({blas::kNone, 1, 0}));
-  EXPECT_THAT(*slice(lu.pivots(), {.size = 4}), HasElements({1, 2, 2, 2}));
-
-  auto b = must(to_device(stream, counting(12)));
-  EXPECT_THAT(blas::trsm(stream, upper(lu.factors()), three(b)), FailsWith(kSingular, "matrix 1"));
-  EXPECT_THAT(*slice(b, {.size = 4}), HasElements({0.5, 1, 1.5, 2}));
-  must(blas::trsm(stream, transposed(upper(lu.factors())), three(b), 1, positions));
-  EXPECT_THAT(positions, HasElements({blas::kNone, 1, 0}));
-}
-
-// getrs follows them without a check.
-TEST_F(DenseTest, PivotsStayInRangeForAMatrixOfNaN) {
-  for (const int n : {2, 7, 33, 130}) {
-    auto storage = must(Vector<float>::zeros(stream, 2 * n * n));
-    must(fill(stream, storage, NAN));
-    const auto lu = must(blas::getrf(stream, must(as_batch(storage, {2, {n, n}}))));
-    EXPECT_THAT(must(to_host(stream, lu.pivots())),
-                testing::Each(testing::AllOf(testing::Ge(1), testing::Le(n))));
-  }
-}
-
 TEST_F(DenseTest, ViewsPrintWithoutAStream) {
   const auto text = [](const auto& view) { return (std::ostringstream() << view).str(); };
   EXPECT_EQ(text(reversed(vector({1, 2.5, -3}))), "[-3, 2.5, 1]");

@@ -260,11 +260,18 @@ TEST_P(PropertyTest, RankKUpdatesMatchTheReference) {
   });
 }
 
+// Now and then, on a GPU, enough systems that each thread takes several right-hand sides.
+Index systems(Trial& t, const Table& shape) {
+  const bool crowd = t.coin(6) && !simulator::installed() && !t.huge();
+  return crowd && std::min(shape.rows, shape.cols) > 2 ? 70'000 / (shape.rows * shape.cols) + 1
+                                                       : t.count(5);
+}
+
 TEST_P(PropertyTest, TrsmSolvesSingleMatricesAndBatchesOnEitherSide) {
   check(40, [&]<class T>(Trial& t) {
     const bool left = t.coin(), single = t.coin();
-    const Index count = single ? 1 : t.count(5);
     const Table shape = filled(t.extent(40), t.extent(40), 0);
+    const Index count = single ? 1 : systems(t, shape);
     const MarkedHalf a(t, kFull, left ? shape.rows : shape.cols, /*may_be_unit=*/true);
     const Factor alpha = t.factor();
     const Tables factors = t.batch_of(t.coin(4) ? 1 : count, [&] { return a.dominant(t); });
@@ -298,13 +305,14 @@ TEST_P(PropertyTest, TrsmSolvesSingleMatricesAndBatchesOnEitherSide) {
 // Dominant diagonals with the rows rotated, so that pivoting is needed.
 TEST_P(PropertyTest, LuFactorsSolveAndInvert) {
   check(16, [&]<class T>(Trial& t) {
-    const Index count = t.count(5), n = t.extent(40), shift = t.between(0, 3);
+    const Index n = t.extent(40), shift = t.between(0, 3);
+    const Table square = filled(n, n, kNaN), shape = filled(n, t.extent(20), 0);
+    const Index count = systems(t, shape);
     const Tables matrices = t.batch_of(count, [&] {
       const Table rotation(n, n,
                            [&](Index i, Index j) { return Wide((i + shift) % n == j ? 3 : 0); });
       return t.rounded(rotation + Wide(1.0L / (n + 1)) * t.values(n, n));
     });
-    const Table square = filled(n, n, kNaN), shape = filled(n, t.extent(20), 0);
     const auto form = blas::Form(t.between(0, 2));
     Tables solutions, products;
     for (const Table& m : matrices) {
@@ -316,10 +324,10 @@ TEST_P(PropertyTest, LuFactorsSolveAndInvert) {
     const Operand a = t.batch(matrices, square, t.type, t.order());
     const Operand b = t.batch(products, shape, t.type, t.order());
     const Operand report = t.vector(filled(count, 1, 7), ElementType::kI64);
-    const bool waits = t.coin();
-    const auto lu = must(waits ? blas::getrf(stream, a.batch<T>())
-                               : blas::getrf(stream, a.batch<T>(), report.vector<Index>()));
-    t.expect(report, Tables{filled(count, 1, waits ? 7 : blas::kNone)}, Trial::kExact);
+    const bool alarms = t.coin();
+    const auto lu = must(alarms ? blas::getrf(stream, a.batch<T>())
+                                : blas::getrf(stream, a.batch<T>(), report.vector<Index>()));
+    t.expect(report, Tables{filled(count, 1, alarms ? 7 : blas::kNone)}, Trial::kExact);
     must(blas::getrs(stream, lu, b.batch<T>(), form));
     t.expect(b, solutions, t.slack_for(n));
 

@@ -4,7 +4,6 @@
 #include <climits>
 #include <cmath>
 
-#include "belay/kernels/dense/batched.h"
 #include "belay/tests/simulator/device.h"
 
 namespace belay::simulator::dense {
@@ -73,38 +72,11 @@ void multiply(const kernels::ProductArgs& args) {
   }
 }
 
-void list_addresses(const kernels::ListAddressesArgs& args) {
-  if (!valid(args.addresses, args.count)) return;
-  for (Index i = 0; i < args.count; ++i) args.addresses[i] = args.first + i * args.stride_bytes;
-}
-
-void clamp_pivots(const kernels::ClampPivotsArgs& args) {
-  if (!valid(args.from, args.count) || !valid(args.to, args.count)) return;
-  for (Index i = 0; i < args.count; ++i) args.to[i] = std::clamp(args.from[i], 1, args.rows);
-}
-
-void find_zero_pivots(const kernels::FindZeroPivotsArgs& args) {
-  const Elements a{args.type, args.a}, positions{kI64, args.positions};
-  if (!a.valid(args.batch) || !positions.valid()) return;
-  for (Index matrix = 0; matrix < args.batch; ++matrix) {
-    Index i = 0;
-    while (i < args.a.rows && a.get(i, i, matrix) != 0.0) ++i;
-    if (args.known != nullptr) i = args.known[matrix] > 0 ? args.known[matrix] - 1 : args.a.rows;
-    if (args.positions.data != nullptr) positions.set(matrix, 0, 0, i < args.a.rows ? i : -1);
-    if (args.earliest != nullptr && i < args.a.rows) {
-      *args.earliest = std::min<unsigned long long>(*args.earliest, matrix * args.a.rows + i);
-    }
-  }
-}
-
 const Part kPart([] {
   stand_in<&kernels::map, &map>();
   stand_in<&kernels::reduce, &reduce>();
   stand_in<&kernels::gemv, &multiply>();
   stand_in<&kernels::small_gemm, &multiply>();
-  stand_in<&kernels::list_addresses, &list_addresses>();
-  stand_in<&kernels::clamp_pivots, &clamp_pivots>();
-  stand_in<&kernels::find_zero_pivots, &find_zero_pivots>();
 });
 
 }  // namespace

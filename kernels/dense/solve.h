@@ -1,0 +1,83 @@
+// Triangular solves and LU factorization of small matrices, each in one launch that also looks for
+// zero pivots. For the BLAS types.
+#pragma once
+
+#include "belay/kernels/dense/operands.h"
+#include "belay/sys/cudart.h"
+#include "belay/sys/table.h"
+
+namespace belay::kernels {
+
+// A batch of square matrices in full, band or packed storage. A line is a column, or a row.
+struct Squares {
+  // Where the line's element number zero is, or would be, in elements from the matrix's start.
+  template <class Offset>
+  constexpr Offset line_start(Offset line) const {
+    return line * Offset(pitch) + Offset(bend) * (line * (line - 1) / 2);
+  }
+
+  const void* data = nullptr;
+  Index count = 1;
+  Index batch_stride = 0;  // Zero when count is 1.
+  Index side = 0;
+  Index reach = side;  // Elements further than this from the diagonal are zero, and not stored.
+  Index pitch = side;
+  int bend = 0;  // By how much each step from line to line is longer than the one before.
+  bool by_rows = false;
+  bool conjugated = false;
+};
+
+// Where a kernel tells of zero pivots. Either may be absent.
+struct PivotReport {
+  Strided positions{};   // A column that gets each matrix's first one as an Index, or -1.
+  int* alarm = nullptr;  // Set to 1 if any matrix has one.
+};
+
+// What a solve does with one triangle.
+enum class Sweep : std::uint8_t { kSkip, kUnitDiagonal, kStoredDiagonal };
+
+inline constexpr Index kLargestSubstituted = 512;
+
+// b = alpha * inverse(upper) * inverse(lower) * b, for the triangles of a. No extent is zero, and a
+// matrix of a spans less than 2^31 elements.
+struct SubstituteArgs {
+  ElementType type{};
+  Squares a{};
+  Sweep lower = Sweep::kSkip;
+  Sweep upper = Sweep::kSkip;
+  Index batch = 1;
+  Strided b{};
+  Coefficient alpha{};
+  PivotReport report{};
+  // If not null, row exchanges as getrf leaves them, where zero counts as one. They are made before
+  // the solves if the lower triangle has the unit diagonal, and otherwise undone after them.
+  const int* pivots = nullptr;
+  bool identity = false;  // Stands for what b holds.
+};
+
+sys::Status substitute(const SubstituteArgs& args, sys::cudaStream_t stream);
+
+inline constexpr Index kLargestFactored = 32;
+
+// LAPACK's getrf for each matrix of a. No extent is zero.
+struct FactorArgs {
+  ElementType type{};
+  Index batch = 1;
+  Strided a{};
+  int* pivots = nullptr;
+  PivotReport report{};
+};
+
+sys::Status factor(const FactorArgs& args, sys::cudaStream_t stream);
+
+// The report alone, for at least one matrix of any size.
+struct FindZeroPivotsArgs {
+  ElementType type{};
+  Squares a{};
+  PivotReport report{};
+  const int* known = nullptr;  // If not null, getrf's statuses, which saves reading a.
+};
+
+sys::Status find_zero_pivots(const FindZeroPivotsArgs& args, sys::cudaStream_t stream);
+
+}  // namespace belay::kernels
