@@ -72,6 +72,7 @@ const Group kOther("other_dense", [](Suite& suite) {
   add(suite, {.type = kF32, .m = 1704, .n = 1, .k = 60'000, .a_order = kRows, .interface = kGemv});
   add(suite, {kF64, 8, 8, 8, 1 << 17});
   add(suite, {kF32, 32, 32, 32, 1 << 14});
+  add(suite, {kF32, 8, 1, 8, 64});
   add(suite, {kF32, 64, 1, 64, 1 << 12});
   add(suite, {kF64, 1 << 20, 12, 12});
   add(suite, {.type = kF32, .m = 16, .n = 16, .k = 1 << 20, .a_order = kRows});

@@ -1,4 +1,4 @@
-// The groups `elementwise`, `reduce` and `reduce_large`.
+// The groups `elementwise`, `reduce` and `reduce_large`, and the reductions of `other_dense`.
 #include "belay/benchmarks/dense/contest.h"
 
 namespace belay::benchmarks {
@@ -6,6 +6,8 @@ namespace {
 
 using detail::join;
 using detail::start;
+using kernels::ReduceOp;
+using enum ReduceOp;
 
 constexpr const char* kElementwise[] = {"fill", "add_value", "scale", "add"};
 
@@ -64,75 +66,95 @@ const Group kElementwiseGroup("elementwise", [](Suite& suite) {
   add_elementwise<double>(suite);
 });
 
-constexpr const char* kReductions[] = {"dot", "asum", "nrm2", "iamax"};
+// belay's reduction, to the host or to the one result that is given.
+template <ReduceOp kOp, class T>
+auto reduce(const Stream& stream, VectorView<T> x, VectorView<T> y, auto... result) {
+  if constexpr (kOp == kDot) return blas::dot(stream, x, y, result...);
+  if constexpr (kOp == kDotc) return blas::dotc(stream, x, y, result...);
+  if constexpr (kOp == kAsum) return blas::asum(stream, x, result...);
+  if constexpr (kOp == kNrm2) return blas::nrm2(stream, x, result...);
+  if constexpr (kOp == kIamax) return blas::iamax(stream, x, result...);
+  if constexpr (kOp == kIamin) return blas::iamin(stream, x, result...);
+}
+
+template <ReduceOp kOp, class T>
+sys::Status vendor_reduce(sys::cublasHandle_t handle, const detail::Region& x,
+                          const detail::Region& y, detail::Untyped out) {
+  using Vendor = detail::Blas<T>;
+  if constexpr (kOp == kDot) return Vendor::dot(handle, x.rows, start(x), 1, start(y), 1, out);
+  if constexpr (kOp == kDotc) return Vendor::dotc(handle, x.rows, start(x), 1, start(y), 1, out);
+  if constexpr (kOp == kAsum) return Vendor::asum(handle, x.rows, start(x), 1, out);
+  if constexpr (kOp == kNrm2) return Vendor::nrm2(handle, x.rows, start(x), 1, out);
+  if constexpr (kOp == kIamax) return Vendor::iamax(handle, x.rows, start(x), 1, out);
+  if constexpr (kOp == kIamin) return Vendor::iamin(handle, x.rows, start(x), 1, out);
+}
 
 // The vendor's answer is the check.
-template <class T>
-Result<> race_reduction(Bench& bench, int op, Index n, bool to_host) {
-  using Vendor = detail::Blas<T>;
+template <ReduceOp kOp, class T>
+Result<> race_reduction(Bench& bench, Index n, bool to_host) {
+  constexpr bool kBinary = kOp <= kDotc;
+  using Answer =
+      std::conditional_t<(kOp >= kIamax), Index, std::conditional_t<kBinary, T, RealOf<T>>>;
   const Stream& stream = bench.stream;
-  const Index bytes = n * Index{sizeof(T)} * (op == 0 ? 2 : 1);
+  const Index bytes = n * Index{sizeof(T)} * (kBinary ? 2 : 1);
   BELAY_TRY(const Pieces xs, Pieces::create(bench, kElementType<T>, n, bench.rotation(bytes)));
   BELAY_TRY(const Pieces ys,
-            Pieces::create(bench, kElementType<T>, op == 0 ? n : 1, bench.rotation(bytes)));
-  BELAY_TRY(auto value, Vector<T>::zeros(stream, 1));
-  BELAY_TRY(auto position, Vector<Index>::zeros(stream, 1));
+            Pieces::create(bench, kElementType<T>, kBinary ? n : 1, bench.rotation(bytes)));
+  BELAY_TRY(auto result, Vector<Answer>::zeros(stream, 1));
   BELAY_TRY(const VendorBlas on_host, VendorBlas::create(bench));
   BELAY_TRY(const VendorBlas on_device, VendorBlas::create(bench, /*device_scalars=*/true));
 
-  double answer = 0;
-  const auto ours = [&](int i, bool host) -> Result<> {
-    const VectorView<T> x(xs[i]), y(ys[i]);
-    if (!host && op <= 1)
-      return op == 0 ? blas::dot(stream, x, y, value) : blas::asum(stream, x, value);
-    if (!host) return op == 2 ? blas::nrm2(stream, x, value) : blas::iamax(stream, x, position);
-    if (op == 3) {
-      BELAY_TRY(const auto largest, blas::iamax(stream, x));
-      answer = double(*largest + 1);
-    } else {
-      BELAY_TRY(answer, op == 0   ? blas::dot(stream, x, y)
-                        : op == 1 ? blas::asum(stream, x)
-                                  : blas::nrm2(stream, x));
-    }
-    return {};
+  const auto ours = [&](int i, auto... out) {
+    return reduce<kOp>(stream, VectorView<T>(xs[i]), VectorView<T>(ys[i]), out...);
   };
-  T number = 0;
-  Index index = 0;
+  alignas(c64) Answer expected = 0;
   const auto theirs = [&](int i, bool host) {
-    const sys::cublasHandle_t handle = host ? on_host : on_device;
-    T* out = host ? &number : value.view().unsafe_data();
-    if (op == 0) return Vendor::dot(handle, n, start(xs[i]), 1, start(ys[i]), 1, out);
-    if (op <= 2) return (op == 1 ? Vendor::asum : Vendor::nrm2)(handle, n, start(xs[i]), 1, out);
-    return Vendor::iamax(handle, n, start(xs[i]), 1, host ? &index : position.view().unsafe_data());
+    return vendor_reduce<kOp, T>(host ? on_host : on_device, xs[i], ys[i],
+                                 {host ? &expected : result.view().unsafe_data()});
   };
-  BELAY_TRY(ours(0, true));
+  BELAY_TRY(const auto answer, ours(0));
   BELAY_TRY(theirs(0, true));
-  BELAY_TRY(op == 3 ? expect_near(answer, index, 0)
-                    : expect_near(answer, number, 1e-4 * (std::abs(number) + std::sqrt(n))));
-  BELAY_TRY(bench.race([&](int i) { return ours(i, to_host); },
-                       {{"cuBLAS", [&](int i) { return theirs(i, to_host); }}}));
+  if constexpr (kOp >= kIamax) {
+    BELAY_TRY(expect_near(answer.value_or(blas::kNone) + 1, expected, 0));
+  } else {
+    BELAY_TRY(expect_near(answer, expected, 1e-4 * (std::abs(expected) + std::sqrt(n))));
+  }
+  BELAY_TRY(bench.race(
+      [&](int i) -> Result<> {
+        if (!to_host) return ours(i, result.view());
+        BELAY_TRY(ours(i));
+        return {};
+      },
+      {{"cuBLAS", [&](int i) { return theirs(i, to_host); }}}));
   note_bandwidth(bench, bytes);
   return {};
 }
 
-template <class T>
+template <class T, ReduceOp... kOps>
 void add_reductions(Suite& suite, Index n, bool to_host) {
-  for (int op = 0; op < 4; ++op) {
-    suite.add(join({kReductions[op], "_", name_of(kElementType<T>), "_", n,
-                    to_host ? "_to_host" : "_to_device"}),
-              [=](Bench& bench) { return race_reduction<T>(bench, op, n, to_host); });
-  }
+  (suite.add(join({name_of(kOps), "_", name_of(kElementType<T>), "_", n,
+                   to_host ? "_to_host" : "_to_device"}),
+             [=](Bench& bench) { return race_reduction<kOps, T>(bench, n, to_host); }),
+   ...);
 }
 
 const Group kReduce("reduce", [](Suite& suite) {
   for (const Index n : {suite.size(4096), suite.size(1 << 20, 1, 100)}) {
-    for (const bool to_host : {false, true}) add_reductions<float>(suite, n, to_host);
+    for (const bool to_host : {false, true}) {
+      add_reductions<float, kDot, kAsum, kNrm2, kIamax>(suite, n, to_host);
+    }
   }
 });
 
 const Group kReduceLarge("reduce_large", [](Suite& suite) {
-  add_reductions<float>(suite, suite.size(1 << 27), false);
-  add_reductions<double>(suite, suite.size(1 << 26), false);
+  add_reductions<float, kDot, kAsum, kNrm2, kIamax>(suite, suite.size(1 << 27), false);
+  add_reductions<double, kDot, kAsum, kNrm2, kIamax>(suite, suite.size(1 << 26), false);
+});
+
+const Group kOther("other_dense", [](Suite& suite) {
+  for (const Index n : {suite.size(4096), suite.size(1 << 25, 1, 100)}) {
+    add_reductions<c32, kDotc, kNrm2, kIamin>(suite, n, false);
+  }
 });
 
 }  // namespace

@@ -12,4 +12,9 @@ enum class ReduceOp : unsigned char {
   kIamin,  // Likewise, for the smallest.
 };
 
+constexpr const char* name_of(ReduceOp op) {
+  constexpr const char* kNames[] = {"dot", "dotc", "asum", "nrm2", "iamax", "iamin"};
+  return kNames[int(op)];
+}
+
 }  // namespace belay::kernels

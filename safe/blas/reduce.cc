@@ -15,11 +15,6 @@ struct ReduceScratch {
   Buffer buffer;
 };
 
-Routine routine_for(StreamArg stream, const Reduction& reduction) {
-  constexpr const char* kNames[] = {"dot", "dotc", "asum", "nrm2", "iamax", "iamin"};
-  return {stream, kNames[int(reduction.op)], reduction.type};
-}
-
 Result<> check(const Routine& op, const Reduction& reduction) {
   if (reduction.op > kernels::ReduceOp::kDotc) return {};
   return op.match("x", reduction.x.rows, "elements", "y", reduction.y.rows);
@@ -37,15 +32,15 @@ Result<> enqueue(Launch& launch, const Reduction& reduction, void* result,
 }  // namespace
 
 Result<> Reduction::to_device(StreamArg stream, const Region& result) const {
-  const Routine routine = routine_for(stream, *this);
+  const Routine routine(stream, name_of(op), type);
   BELAY_TRY(check(routine, *this));
-  if (result.rows != 1) return routine.refuse("result has ", result.rows, " elements, not 1");
+  BELAY_TRY((AnyScalar{.region = result, .on_device = true}).check(routine, "result"));
   return routine.enqueue({reads("x", x), reads("y", y), writes("result", result)},
                          [&](Launch& launch) { return enqueue(launch, *this, result.data); });
 }
 
 Result<> Reduction::fetch(StreamArg stream, void* value, std::size_t bytes) const {
-  const Routine routine = routine_for(stream, *this);
+  const Routine routine(stream, name_of(op), type);
   BELAY_TRY(check(routine, *this));
   return routine.fetch_bytes({reads("x", x), reads("y", y)}, value, bytes,
                              [&](Launch& launch, Routine::Mailbox* mailbox) {

@@ -88,11 +88,12 @@ void reduction(const BlasCall& call) {
   const Index n = binary || call.number(2) > 0 ? call.number(0) : 0;
   const Elements x = call.vector(1, n);
   void* result = call.arguments.back().address;
-  if (name == "iamax") {
+  if (name.starts_with("iam")) {
+    const double sign = name == "iamax" ? 1 : -1;
     Index position = n > 0 ? 1 : 0;
-    double largest = -1;
+    double largest = -HUGE_VAL;
     for_each(x, [&](Index i, Index) {
-      const double size = std::abs(x.get(i, 0).real()) + std::abs(x.get(i, 0).imag());
+      const double size = sign * (std::abs(x.get(i, 0).real()) + std::abs(x.get(i, 0).imag()));
       if (size > largest) std::tie(largest, position) = std::pair(size, i + 1);
     });
     return store(ElementType::kI64, result, double(position));

@@ -111,6 +111,7 @@ void install_routines() {
   BELAY_STAND_IN(getriBatched, {}, getri_batched);
   BELAY_STAND_IN(getrsBatched, {}, getrs_batched);
   BELAY_STAND_IN(iamax, {3}, reduction);
+  BELAY_STAND_IN(iamin, {3}, reduction);
   BELAY_STAND_IN(nrm2, {3}, reduction);
   BELAY_STAND_IN(rot, {5, 6});
   BELAY_STAND_IN(rotg);
