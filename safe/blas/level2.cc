@@ -47,9 +47,6 @@ Result<> full_gemv(Work& work, const Region& a, bool conjugated, const Region& x
   });
 }
 
-// The packed triangular routines count n (n + 1) in 32 bits, so a longer triangle is unpacked.
-constexpr Index kLongestPacked = 46'340;
-
 Result<Triangular> unpacked(Work& work, const Triangular& a, Index n) {
   const Region& elements = a.stored.first;
   BELAY_TRY(std::byte * memory, work.temporary(n * n * elements.element_size));

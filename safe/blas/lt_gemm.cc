@@ -15,8 +15,11 @@ constexpr int kStagedAlignment = 128;
 
 struct Library {
   static Result<Library> create(Launch& launch) {
-    Library library{VendorHandle<sys::cublasLtDestroy>(launch.context()), {}};
+    Library library{VendorHandle<sys::cublasLtDestroy>(launch.context())};
     BELAY_TRY(sys::cublasLtCreate(library.handle.out()));
+    const auto version = sys::library_version(sys::kCublaslt);
+    BELAY_TRY(version.status);
+    library.version = version.value;
     return library;
   }
 
@@ -25,10 +28,10 @@ struct Library {
   };
 
   VendorHandle<sys::cublasLtDestroy> handle;
-  std::unordered_map<LtProblem, LtGemm, Hash> recent;
+  sys::Version version = {};
+  std::unordered_map<LtProblem, LtGemm, Hash> recent = {};
 };
 
-Index round_up(Index value, Index unit) { return (value + unit - 1) / unit * unit; }
 bool is_fp8(ElementType type) { return type == kF8E4M3 || type == kF8E5M2; }
 Index line_bytes(const Dense& m) { return m.first.stride * m.first.element_size; }
 
@@ -76,23 +79,16 @@ bool worth_repacking(const GemmSpec& spec, const std::array<Dense, 3>& shapes) {
          m * n * k >= (odd % 2 == 1 ? 1 : 2) * 160 * (m * k + k * n + m * n);
 }
 
-// On Hopper and later, algorithm 66 can be wrong when a line passes 31 bits of bytes, or when its
-// splits divide the inner dimension unevenly into whole stages.
-Result<bool> is_sound(const sys::cublasLtMatmulAlgo_t& algorithm,
-                      const std::array<Dense, 3>& shapes) {
+Result<LtAlgorithm> describe_algorithm(const sys::cublasLtMatmulAlgo_t& algorithm) {
   const auto read = [&](sys::cublasLtMatmulAlgoConfigAttributes_t attribute, std::int32_t& value) {
     std::size_t written = 0;
     return sys::cublasLtMatmulAlgoConfigGetAttribute(&algorithm, attribute, &value, sizeof value,
                                                      &written);
   };
-  std::int32_t id = 0;
-  std::int32_t splits = 0;
-  BELAY_TRY(read(sys::CUBLASLT_ALGO_CONFIG_ID, id));
-  if (id != 66) return true;
-  BELAY_TRY(read(sys::CUBLASLT_ALGO_CONFIG_SPLITK_NUM, splits));
-  const Index k = shapes[0].cols();
-  if (splits > 1 && k % splits != 0 && k / splits % 16 == 0) return false;
-  return std::ranges::all_of(shapes, [](const Dense& m) { return line_bytes(m) <= INT_MAX; });
+  LtAlgorithm facts;
+  BELAY_TRY(read(sys::CUBLASLT_ALGO_CONFIG_ID, facts.id));
+  BELAY_TRY(read(sys::CUBLASLT_ALGO_CONFIG_SPLITK_NUM, facts.splits));
+  return facts;
 }
 
 }  // namespace
@@ -246,8 +242,8 @@ Result<> LtGemm::find_algorithms(Launch& launch, const LtProblem& problem) {
       layouts_[2].get(), layouts_[2].get(), preference.get(), std::size(found), found, &count));
   for (const auto& candidate : std::span(found, count)) {
     if (candidate.state != sys::CUBLAS_STATUS_SUCCESS) continue;
-    BELAY_TRY(const bool sound, is_sound(candidate.algo, shapes_));
-    if (sound) algorithms_.push_back(candidate);
+    BELAY_TRY(const LtAlgorithm algorithm, describe_algorithm(candidate.algo));
+    if (is_sound(library->version, algorithm, shapes_)) algorithms_.push_back(candidate);
   }
   if (!algorithms_.empty()) return {};
   return Error(ErrorCode::kNotSupported,

@@ -1,8 +1,5 @@
-// From belay's views to cuBLAS's arguments, and which views cuBLAS cannot be trusted with.
+// From belay's views to cuBLAS's arguments.
 #pragma once
-
-#include <climits>
-#include <cstdlib>
 
 #include "belay/safe/blas/structure.h"
 #include "belay/sys/cublas_dispatch.h"
@@ -50,35 +47,6 @@ inline sys::cublasDiagType_t diagonal_of(const Triangular& a) {
 // For the transposed product, the other side.
 inline sys::cublasSideMode_t side_of(Side side, bool transposed) {
   return (side == Side::kLeft) != transposed ? sys::CUBLAS_SIDE_LEFT : sys::CUBLAS_SIDE_RIGHT;
-}
-
-// Many of cuBLAS's kernels work out offsets in 32 bits, also behind the 64-bit entry points, and
-// fault or go wrong when lines are far apart. Such operands go through packed copies.
-inline constexpr Index kLongestLineBytes = 8 << 20;
-
-inline bool is_spread(const Region& m) {
-  if (std::uint64_t(m.stride | m.rows | m.cols) < 1 << 13) [[likely]] {
-    return false;
-  }
-  const Index pitch = std::abs(m.stride) * m.element_size;
-  return m.outer() > 1 && (pitch > kLongestLineBytes || (m.inner() == 1 && pitch > m.element_size &&
-                                                         pitch * m.outer() > INT_MAX));
-}
-
-// Whether every cuBLAS routine takes it as it is.
-inline bool is_plain(const Dense& m) {
-  return !m.first.row_major() && !m.conjugated && !is_spread(m.first);
-}
-
-// Lines too long for the kernels that multiply a matrix by a vector, even with no gaps.
-inline bool is_vast(const Region& m) {
-  return m.stride > 1 << 25 && m.outer() > 1 && m.inner() > 1 &&
-         (m.inner() > 1 << 28 || m.stride * m.outer() > INT_MAX);
-}
-
-// Otherwise the general products cope, except where the lines are mostly gaps.
-inline bool is_scattered(const Region& m) {
-  return is_spread(m) && (m.inner() == 1 || m.stride > 16 * m.inner());
 }
 
 }  // namespace belay::detail

@@ -66,7 +66,7 @@ Result<std::byte*> Work::temporary(Index bytes) {
   if (bytes == 0) return nullptr;
   if (bytes <= Stack::kBytes) {
     BELAY_TRY(Stack * stack, launch.attachment<Stack>());
-    const Index rounded = (bytes + 255) / 256 * 256;
+    const Index rounded = round_up(bytes, 256);
     if (stack->used + rounded <= Stack::kBytes) {
       stack_top_ = &stack->used;
       stacked_ += rounded;

@@ -8,6 +8,7 @@
 #include "belay/kernels/dense/map.h"
 #include "belay/safe/blas/handle.h"
 #include "belay/safe/blas/vendor_arguments.h"
+#include "belay/safe/blas/vendor_defects.h"
 
 namespace belay::detail {
 

@@ -3,6 +3,7 @@
 #include <thread>
 #include <unordered_set>
 
+#include "belay/safe/blas/vendor_defects.h"
 #include "belay/safe/graph/graph.h"
 #include "belay/tests/blas/fixture.h"
 
@@ -124,6 +125,20 @@ TEST_F(DenseTest, NeitherAlphaNorPartialSumsPassThroughSixteenBits) {
   auto sums = filled<f16>({8, 8}, 1);
   must(blas::gemm(stream, a, filled<f16>({kDepth, 8}, 64), sums));
   EXPECT_THAT(range_of(stream, sums.view()), IsAll(0));
+}
+
+TEST(VendorDefectTest, AnAlgorithmIsAvoidedOnlyInTheVersionsWhereItIsWrong) {
+  const auto sound = [](sys::Version version, detail::LtAlgorithm algorithm, Index k, Index ld) {
+    const detail::Dense a{{.rows = 2, .cols = k, .stride = ld, .element_size = 2}};
+    return detail::is_sound(version, algorithm, {a, a, a});
+  };
+  EXPECT_FALSE(sound({13, 1}, {66, 2}, 33, 40));
+  EXPECT_FALSE(sound({13, 3}, {66, 2}, 33, 40));
+  EXPECT_TRUE(sound({12, 5, 3}, {66, 2}, 33, 40));
+  EXPECT_TRUE(sound({13, 1}, {66, 2}, 32, 40));
+  EXPECT_TRUE(sound({13, 1}, {65, 2}, 33, 40));
+  EXPECT_FALSE(sound({13, 2, 1}, {66, 1}, 32, 1 << 30));
+  EXPECT_TRUE(sound({13, 3}, {66, 1}, 32, 1 << 30));
 }
 
 // In a new process, because cuBLAS reads the variable once.

@@ -226,6 +226,11 @@ const Part kPart([] {
   sys::replace(&sys::cublasLtMatmulAlgoGetHeuristic, &find_algorithms);
   sys::replace(&sys::cublasLtMatmulAlgoConfigGetAttribute, &read_algorithm);
   sys::replace(&sys::cublasLtMatmul, &matmul);
+  sys::replace(
+      &sys::cublasLtGetProperty, +[](sys::libraryPropertyType property, int* value) {
+        *value = property == sys::MAJOR_VERSION ? 13 : property == sys::MINOR_VERSION ? 1 : 0;
+        return 0;
+      });
 });
 
 }  // namespace
