@@ -62,7 +62,7 @@ Result<Multiply> prepare(Bench& bench, Interface interface, const Operands& firs
       return blas::gemm(stream, BatchView<T>(m[0]), BatchView<T>(m[1]), BatchView<T>(m[2]));
     };
   }
-  GemmSpec spec = GemmSpec::describing(first[0], first[1], first[2]);
+  GemmSpec spec = detail::spec_of(first[0], first[1], first[2]);
   spec.tune = interface == Interface::kTunedPlan;
   BELAY_TRY(auto plan, GemmPlan<T>::create(stream, spec));
   bench.notes["plan_bytes"] = double(plan.memory_bytes());

@@ -77,8 +77,9 @@ __global__ void __launch_bounds__(kThreads<kSide>)
   if (!active) return;
   T* out = args.a.at<T>(position, 0, matrix);
 #pragma unroll 4
-  for (int j = 0; j < kSide && j < n; ++j, out += args.a.col_stride)
+  for (int j = 0; j < kSide && j < n; ++j, out += args.a.col_stride) {
     *out = finished[j][threadIdx.x];
+  }
   args.pivots[matrix * n + row] = exchanged_with + 1;
   if (row == 0) tell(args.report, matrix, first_zero);
 }

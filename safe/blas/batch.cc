@@ -59,8 +59,9 @@ Result<> Dense::check_disjoint(const Call& call, const char* name) const {
   first_lines.data += stride * first.element_size;
   first_lines.stride = stride;
   (first.row_major() ? first_lines.rows : first_lines.cols) = count - 1;
-  if (stride >= first.inner() && !overlap(footprint_of(first), footprint_of(first_lines)))
+  if (stride >= first.inner() && !overlap(footprint_of(first), footprint_of(first_lines))) {
     return {};
+  }
   return call.fail(ErrorCode::kOverlap, "the matrices of ", name, " overlap each other: ", rows(),
                    "x", cols(), " with ld ", first.stride, ", ", stride, " elements apart");
 }
@@ -81,8 +82,9 @@ bool Dense::meets(const Dense& other) const {
 Result<Dense> as_batch(const Call& call, const Region& storage, const BatchLayout& layout) {
   const auto& [count, matrix, given_stride] = layout;
   if (count < 0) return call.refuse("the count is ", count, ", below 0");
-  if (given_stride.value_or(0) < 0)
+  if (given_stride.value_or(0) < 0) {
     return call.refuse("the stride is ", *given_stride, ", below 0");
+  }
   BELAY_TRY(const Index span, storage_for(call, matrix, storage.element_size));
 
   Region unbounded = storage;

@@ -92,8 +92,8 @@ class BatchView {
   // Fails when the batch has no such matrix.
   Result<MatrixView<T>> matrix(Index index, Here here = Here::current()) const {
     if (index < 0 || index >= count()) {
-      return detail::Call{"matrix", here}.refuse("the index is ", index, ", the batch has ",
-                                                 count());
+      return detail::Call{"BatchView::matrix", here}.refuse(
+          "the index is ", index, ", the batch has ", count(), " matrices");
     }
     detail::Region region = dense_.first;
     region.data += index * stride() * region.element_size;
@@ -128,10 +128,15 @@ class BatchInput {
 
   const detail::Dense& unsafe_dense() const { return dense_; }
 
+  friend BatchInput transposed(BatchInput a) {
+    a.dense_ = a.dense_.transposed();
+    return a;
+  }
   friend BatchInput conjugated(BatchInput a) {
     if (Complex<T>) a.dense_ = a.dense_.conjugate();
     return a;
   }
+  friend BatchInput adjoint(const BatchInput& a) { return conjugated(transposed(a)); }
 
  private:
   detail::Dense dense_;

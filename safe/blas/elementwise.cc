@@ -46,8 +46,9 @@ Result<> apply(StreamArg stream, Elementwise op, ElementType type, const Region&
       .op = kernel_op, .type = type, .out = strided(out), .a = strided(a), .b = strided(b)};
   return routine.run({reads("a", a).or_in_place(), reads("b", b).or_in_place(), writes("out", out)},
                      [&](Work& work) -> Result<> {
-                       if (!suits_geam(op, type, a, b, out))
+                       if (!suits_geam(op, type, a, b, out)) {
                          return kernels::map(args, work.launch.stream());
+                       }
                        work.scalars = {
                            kernels::whole_scalar(type, 1),
                            kernels::whole_scalar(type, op == Elementwise::kAdd ? 1 : -1)};

@@ -1,5 +1,4 @@
-// Element-wise arithmetic on any device vectors or matrices of i32, f16, bf16, f32, f64, c32 or
-// c64.
+// Element-wise arithmetic on device vectors or matrices of i32, f16, bf16, f32, f64, c32 or c64.
 //
 //   BELAY_TRY(belay::fill(stream, diagonal(a), 1));
 //   BELAY_TRY(belay::add(stream, a, transposed(b), a));

@@ -10,8 +10,10 @@ namespace belay::detail {
 struct AnyGemmPlan::State {
   std::array<ElementType, 3> types;
   std::array<Dense, 3> shapes;
+  std::optional<OwnProduct> own = {};
   std::optional<LtGemm> lt = {};
-  PlanMemory memory = {};  // Staging, then the workspace or the own kernel's scratch.
+  std::uintptr_t must_be_clear[3] = {};  // The bits of each address that `lt` takes to be zero.
+  PlanMemory memory = {};                // Staging, then the workspace or the own kernel's scratch.
 };
 
 namespace {
@@ -26,7 +28,7 @@ Error mismatch(const Routine& op, const char* name, const Dense& given, const De
                  m.first.row_major() ? " row-major" : " column-major", " with ld ", m.first.stride,
                  m.count == 1 ? "" : join({", ", m.count, " matrices with stride ", m.stride})});
   };
-  return op.refuse(name, " is ", text(given).c_str(), "; the plan's is ", text(shape).c_str());
+  return op.refuse(name, " is ", text(given), ", the plan's is ", text(shape));
 }
 
 // Compares only the steps that separate something.
@@ -42,16 +44,20 @@ bool fits(const Dense& given, const Dense& shape) {
 Result<> check(const Routine& op, const GemmSpec& spec, const State& state,
                const AnyGemmPlan::Arguments& arguments) {
   for (int i = 0; i < 3; ++i) {
-    const Dense& given = arguments.matrices[i];
+    const Dense& given = *arguments.matrices[i];
     const bool shared = i < 2 && given.count == 1;
     if (!fits(given, state.shapes[i]) || (!shared && given.count != spec.batch)) {
       return mismatch(op, kNames[i], given, state.shapes[i]);
     }
   }
   const Index biases = spec.bias == Bias::kPerRow ? spec.m : spec.bias == Bias::kNone ? 0 : spec.n;
-  BELAY_TRY(op.match("bias", arguments.bias.rows, "elements", "the plan's", biases));
-  BELAY_TRY(arguments.scales[0].check(op, "a_scale"));
-  BELAY_TRY(arguments.scales[1].check(op, "b_scale"));
+  if (arguments.bias != nullptr) {
+    BELAY_TRY(op.match("bias", arguments.bias->rows, "elements", "the plan's", biases));
+  }
+  if (arguments.scales[0] != nullptr) {
+    BELAY_TRY(arguments.scales[0]->check(op, "a_scale"));
+    BELAY_TRY(arguments.scales[1]->check(op, "b_scale"));
+  }
   const auto is_switch = [](const AnyScalar& s) {
     return !s.on_device && s.coefficient.as<std::uint32_t>() <= 1;
   };
@@ -61,40 +67,44 @@ Result<> check(const Routine& op, const GemmSpec& spec, const State& state,
   return {};
 }
 
-std::optional<OwnProduct> own_product(const GemmSpec& spec, const State& state,
-                                      const std::array<Dense, 3>& m) {
+std::optional<OwnProduct> own_product(const GemmSpec& spec, const State& state) {
   const bool plain = spec.bias == Bias::kNone && spec.activation == Activation::kNone;
   if (!plain || spec.k == 0 || state.types[0] != state.types[2]) return std::nullopt;
-  return OwnProduct::choose(state.types[0], m[0], m[1], m[2]);
+  return OwnProduct::choose(state.types[0], state.shapes[0], state.shapes[1], state.shapes[2]);
+}
+
+// For operands that are less aligned than the spec says.
+Result<> multiply_slowly(Work& work, GemmSpec spec, const State& state,
+                         const LtOperands& operands) {
+  for (int i = 0; Placement* placement : {&spec.a, &spec.b, &spec.c}) {
+    placement->alignment = alignment_of(operands.matrices[i++]);
+  }
+  BELAY_TRY(LtGemm * slower,
+            LtGemm::cached(work.launch, {spec, state.types, state.lt->workspace_bytes(),
+                                         /*repack_for_speed=*/false}));
+  std::byte* const memory = state.memory.data();
+  const bool has_room = slower->staging_bytes() <= state.lt->staging_bytes();
+  BELAY_TRY(std::byte * staging, has_room ? memory : work.temporary(slower->staging_bytes()));
+  return slower->run(work, operands, staging, memory + state.lt->staging_bytes());
 }
 
 Result<> multiply(Work& work, const GemmSpec& spec, State& state, const LtOperands& operands) {
   std::byte* const memory = state.memory.data();
-  if (!state.lt) return own_product(spec, state, operands.matrices)->run(work, memory);
-  std::byte* const workspace = memory + state.lt->staging_bytes();
-
-  GemmSpec actual = spec;
-  bool as_planned = true;
-  for (int i = 0; Placement* placement : {&actual.a, &actual.b, &actual.c}) {
-    const int alignment = alignment_of(operands.matrices[i]);
-    as_planned &=
-        state.lt->repacks(i++) || alignment >= std::min(placement->alignment, kFastAlignment);
-    placement->alignment = alignment;
+  if (state.own) return state.own->at(operands.matrices).run(work, memory);
+  std::uintptr_t stray = 0;
+  for (int i = 0; i < 3; ++i)
+    stray |= std::uintptr_t(operands.matrices[i]) & state.must_be_clear[i];
+  if (stray != 0) [[unlikely]] {
+    return multiply_slowly(work, spec, state, operands);
   }
-  if (as_planned) return state.lt->run(work, operands, memory, workspace);
-
-  BELAY_TRY(LtGemm * slower,
-            LtGemm::cached(work.launch, {actual, state.types, state.lt->workspace_bytes(),
-                                         /*repack_for_speed=*/false}));
-  const bool has_room = slower->staging_bytes() <= state.lt->staging_bytes();
-  BELAY_TRY(std::byte * staging, has_room ? memory : work.temporary(slower->staging_bytes()));
-  return slower->run(work, operands, staging, workspace);
+  return state.lt->run(work, operands, memory, memory + state.lt->staging_bytes());
 }
 
-Result<> allocate(const Operation& op, State& state, Index scratch_bytes) {
+Result<> allocate(const Operation& op, State& state) {
   state.memory = {};
-  const Index bytes =
-      state.lt ? state.lt->staging_bytes() + state.lt->workspace_bytes() : scratch_bytes;
+  const Index bytes = state.lt    ? state.lt->staging_bytes() + state.lt->workspace_bytes()
+                      : state.own ? state.own->args.scratch_bytes
+                                  : 0;
   BELAY_TRY(state.memory, PlanMemory::create(op, bytes));
   return {};
 }
@@ -115,8 +125,11 @@ Result<> tune(const Operation& op, const AnyGemmPlan& plan) {
   const AnyScalar one{kernels::whole_scalar(state.types[2], 1)};
   const AnyScalar zero;
   const Scalar<float> unscaled = 1;
-  AnyGemmPlan::Arguments arguments{state.shapes, one, zero, {}, {unscaled, unscaled}};
-  for (Dense& m : arguments.matrices) {
+  std::array<Dense, 3> matrices = state.shapes;
+  Region bias;
+  const AnyGemmPlan::Arguments arguments{
+      {&matrices[0], &matrices[1], &matrices[2]}, one, zero, &bias, {&unscaled, &unscaled}};
+  for (Dense& m : matrices) {
     const Footprint bytes = footprint_of(m.cover());  // From address zero.
     BELAY_TRY(const Region all, scratch(bytes.empty() ? 0 : bytes.end()));
     m.first.stamp = all.stamp;
@@ -125,7 +138,7 @@ Result<> tune(const Operation& op, const AnyGemmPlan& plan) {
   if (plan.spec.bias != Bias::kNone) {
     const Index length = plan.spec.bias == Bias::kPerRow ? plan.spec.m : plan.spec.n;
     BELAY_TRY(scratch(length * size_of(bias_type(state.types))));
-    arguments.bias = buffers.back().region(size_of(bias_type(state.types)));
+    bias = buffers.back().region(size_of(bias_type(state.types)));
   }
 
   constexpr int kRuns = 5;
@@ -133,7 +146,7 @@ Result<> tune(const Operation& op, const AnyGemmPlan& plan) {
   std::pair<double, std::size_t> best = {HUGE_VAL, 0};
   for (std::size_t candidate = 0; candidate < state.lt->candidates(); ++candidate) {
     state.lt->choose(candidate);
-    BELAY_TRY(allocate(op, state, 0));
+    BELAY_TRY(allocate(op, state));
     BELAY_TRY(plan.execute(op.stream(), arguments));
     BELAY_TRY(const Event start, stream.record({.timed = true}));
     for (int run = 0; run < kRuns; ++run) BELAY_TRY(plan.execute(op.stream(), arguments));
@@ -157,42 +170,47 @@ Result<AnyGemmPlan> AnyGemmPlan::create(StreamArg stream, const GemmSpec& spec,
   }
   AnyGemmPlan plan{spec, GemmRoute::kOwnKernel, 0, std::make_shared<State>(State{types, shapes})};
   State& state = *plan.state;
-  const auto own = shapes[2].empty() ? std::nullopt : own_product(spec, state, shapes);
-  if (!own && !shapes[2].empty()) {
+  if (!shapes[2].empty()) state.own = own_product(spec, state);
+  if (!state.own && !shapes[2].empty()) {
     BELAY_TRY(op.enqueue({}, [&](Launch& launch) -> Result<> {
       BELAY_TRY(state.lt, LtGemm::create(launch, {spec, types, Workspace::bytes_on(launch.device()),
                                                   /*repack_for_speed=*/true}));
       return {};
     }));
+    for (int i = 0; const Placement* placement : {&spec.a, &spec.b, &spec.c}) {
+      const int alignment =
+          state.lt->repacks(i) ? 1 : std::min(placement->alignment, kFastAlignment);
+      state.must_be_clear[i++] = alignment - 1;
+    }
     plan.route = state.lt->repacks() ? GemmRoute::kRepacked : GemmRoute::kVendor;
     if (spec.tune) BELAY_TRY(tune(op, plan));
   }
-  BELAY_TRY(allocate(op, state, own ? own->args.scratch_bytes : 0));
+  BELAY_TRY(allocate(op, state));
   plan.memory_bytes = state.memory.bytes();
   return plan;
 }
 
 Result<> AnyGemmPlan::execute(StreamArg stream, const Arguments& arguments) const {
   const auto& [matrices, alpha, beta, bias, scales] = arguments;
-  if (!state)
-    return Call{"GemmPlan::execute", stream.location}.fail(ErrorCode::kExpired,
-                                                           "the plan was moved from");
+  if (!state) return Call{"GemmPlan::execute", stream.location}.moved_from("the plan");
   const Routine op(stream, "GemmPlan::execute", state->types[2], alpha, beta);
   BELAY_TRY(check(op, spec, *state, arguments));
-  const auto& [a, b, c] = matrices;
-  BELAY_TRY(op.check_output("c", c, {{"a", a}, {"b", b}}));
+  const Dense &a = *matrices[0], &b = *matrices[1], &c = *matrices[2];
+  if (c.count > 1) BELAY_TRY(op.check_output("c", c, {{"a", a}, {"b", b}}));
 
-  // A single row or column may have come in the other order, so the plan's own layouts are used.
-  LtOperands operands{state->shapes, bias, {scales[0].coefficient, scales[1].coefficient}};
-  for (int i = 0; i < 3; ++i) operands.matrices[i].first.data = matrices[i].first.data;
   const bool mixed = state->lt && alpha.on_device != beta.on_device;
-  return op.run({state->memory.operand(/*with_spare=*/mixed), reads("a", a, c), reads("b", b, c),
-                 reads("bias", bias), reads("a_scale", scales[0].region),
-                 reads("b_scale", scales[1].region), writes("c", c)},
-                [&](Work& work) -> Result<> {
-                  if (mixed) BELAY_TRY(work.gather_scalars(state->memory.spare()));
-                  return multiply(work, spec, *state, operands);
-                });
+  const auto body = [&](Work& work) -> Result<> {
+    if (mixed) BELAY_TRY(work.gather_scalars(state->memory.spare()));
+    return multiply(work, spec, *state,
+                    {{a.first.data, b.first.data, c.first.data}, arguments.bias, arguments.scales});
+  };
+  static constexpr Region kAbsent;
+  return op.run(
+      {state->memory.operand(/*with_spare=*/mixed), reads("a", a, c), reads("b", b, c),
+       reads("bias", bias != nullptr ? *bias : kAbsent),
+       reads("a_scale", scales[0] != nullptr ? scales[0]->region : kAbsent),
+       reads("b_scale", scales[1] != nullptr ? scales[1]->region : kAbsent), writes("c", c)},
+      body);
 }
 
 }  // namespace belay::detail

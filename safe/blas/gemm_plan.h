@@ -23,6 +23,11 @@ enum class GemmRoute : unsigned char {
   kRepacked,   // cuBLASLt, on aligned or reordered copies.
 };
 
+constexpr const char* name_of(GemmRoute route) {
+  constexpr const char* kNames[] = {"own kernel", "vendor", "repacked"};
+  return kNames[int(route)];
+}
+
 template <class T>
 concept Float8 = OneOf<T, f8e4m3, f8e5m2>;
 
@@ -41,11 +46,12 @@ struct DoesNotApply {};
 class AnyGemmPlan {
  public:
   struct Arguments {
-    std::array<Dense, 3> matrices;
+    std::array<const Dense*, 3> matrices;
     const AnyScalar& alpha;
     const AnyScalar& beta;
-    Region bias = {};
-    std::array<AnyScalar, 2> scales = {};
+    // Null where the types have none.
+    const Region* bias = nullptr;
+    std::array<const AnyScalar*, 2> scales = {};
   };
 
   static Result<AnyGemmPlan> create(StreamArg stream, const GemmSpec& spec,
@@ -75,6 +81,7 @@ class GemmPlan {
   };
 
  public:
+  // Whether a spec may ask for a bias or an activation, and the elements of that bias.
   static constexpr bool kHasEpilogues = !Complex<C> && !std::integral<C>;
   using BiasElement = std::conditional_t<Float8<A> && std::same_as<C, float>, bf16, C>;
 
@@ -88,9 +95,9 @@ class GemmPlan {
     If<Float8<A>, Scale> b_scale = {};
   };
 
-  // Chooses a route and allocates what it needs. Waits only to tune. Fails as spec.validate() does,
-  // with kOutOfMemory, or with kNotSupported for an epilogue on complex or integer elements and
-  // where the device has no kernel for the types.
+  // Chooses a route and allocates what it needs. Only with spec.tune does it wait, and then it
+  // cannot be captured. Fails as spec.validate() does, with kOutOfMemory, or with kNotSupported for
+  // an epilogue on complex or integer elements and where the device has no kernel for the types.
   static Result<GemmPlan> create(StreamArg stream, const GemmSpec& spec) {
     BELAY_TRY(auto plan, detail::AnyGemmPlan::create(
                              stream, spec, {kElementType<A>, kElementType<B>, kElementType<C>}));
@@ -102,12 +109,13 @@ class GemmPlan {
   Result<> execute(StreamArg stream, const BatchInput<A>& a, const BatchInput<B>& b,
                    const BatchView<C>& c, const Options& options = {}) const {
     detail::AnyGemmPlan::Arguments arguments{
-        {a.unsafe_dense(), b.unsafe_dense(), c.unsafe_dense()}, options.alpha, options.beta};
-    if constexpr (kHasEpilogues) arguments.bias = options.bias.unsafe_region();
-    if constexpr (Float8<A>) arguments.scales = {options.a_scale, options.b_scale};
+        {&a.unsafe_dense(), &b.unsafe_dense(), &c.unsafe_dense()}, options.alpha, options.beta};
+    if constexpr (kHasEpilogues) arguments.bias = &options.bias.unsafe_region();
+    if constexpr (Float8<A>) arguments.scales = {&options.a_scale, &options.b_scale};
     return plan_.execute(stream, arguments);
   }
 
+  // What the plan was made for, and the way that it chose.
   const GemmSpec& spec() const { return plan_.spec; }
   GemmRoute route() const { return plan_.route; }
 

@@ -2,14 +2,15 @@
 
 #include <bit>
 #include <limits>
-#include <string_view>
+
+#include "belay/safe/blas/hash.h"
 
 namespace belay {
 namespace detail {
 namespace {
 
 Placement placement_of(const Dense& m) {
-  return {m.first.order, m.first.stride, m.stride, alignment_of(m), m.conjugated};
+  return {m.first.order, m.first.stride, m.stride, alignment_of(m.first.data), m.conjugated};
 }
 
 Result<Dense> shape_of(const Call& call, const Placement& placement, Index rows, Index cols,
@@ -28,18 +29,28 @@ Result<Dense> shape_of(const Call& call, const Placement& placement, Index rows,
 
 }  // namespace
 
-int alignment_of(const Dense& m) {
-  return 1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(m.first.data) | kFastAlignment);
+GemmSpec spec_of(const Dense& a, const Dense& b, const Dense& c) {
+  return {c.rows(), c.cols(), a.cols(), c.count, placement_of(a), placement_of(b), placement_of(c)};
 }
 
 Result<std::array<Dense, 3>> shapes_of(const Call& call, const GemmSpec& spec,
                                        const std::array<ElementType, 3>& types) {
-  const auto about = [&](const char* operand) { return Call{operand, call.location}; };
-  BELAY_TRY(Dense a, shape_of(about("GemmSpec.a"), spec.a, spec.m, spec.k, spec.batch, types[0]));
-  BELAY_TRY(Dense b, shape_of(about("GemmSpec.b"), spec.b, spec.k, spec.n, spec.batch, types[1]));
-  BELAY_TRY(Dense c, shape_of(about("GemmSpec.c"), spec.c, spec.m, spec.n, spec.batch, types[2]));
-  if (spec.bias > Bias::kPerColumn || spec.activation > Activation::kGelu) {
-    return call.refuse("the bias or the activation is none of the named ones");
+  if (spec.batch < 0) return call.refuse("the batch is ", spec.batch, ", below 0");
+  const auto shape = [&](int i, const Placement& placement, Index rows,
+                         Index cols) -> Result<Dense> {
+    Result<Dense> result = shape_of(call, placement, rows, cols, spec.batch, types[i]);
+    if (result) return result;
+    constexpr const char* kOperands[] = {": a", ": b", ": c"};
+    return result.error().in(join({call.name, kOperands[i]}), call.location);
+  };
+  BELAY_TRY(Dense a, shape(0, spec.a, spec.m, spec.k));
+  BELAY_TRY(Dense b, shape(1, spec.b, spec.k, spec.n));
+  BELAY_TRY(Dense c, shape(2, spec.c, spec.m, spec.n));
+  if (spec.bias > Bias::kPerColumn) {
+    return call.refuse("the bias is ", int(spec.bias), ", which is no Bias");
+  }
+  if (spec.activation > Activation::kGelu) {
+    return call.refuse("the activation is ", int(spec.activation), ", which is no Activation");
   }
   if (spec.c.conjugated) return call.refuse("c is conjugated, which only an input can be");
   BELAY_TRY(c.check_disjoint(call, "c"));
@@ -49,27 +60,11 @@ Result<std::array<Dense, 3>> shapes_of(const Call& call, const GemmSpec& spec,
   return std::array{a, b, c};
 }
 
-std::size_t hash_of(std::initializer_list<Index> fields) {
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(fields.begin()), fields.size() * sizeof(Index)});
-}
-
 }  // namespace detail
-
-GemmSpec GemmSpec::describing(const detail::Dense& a, const detail::Dense& b,
-                              const detail::Dense& c) {
-  return {c.rows(),
-          c.cols(),
-          a.cols(),
-          c.count,
-          detail::placement_of(a),
-          detail::placement_of(b),
-          detail::placement_of(c)};
-}
 
 Result<> GemmSpec::validate(Here here) const {
   using enum ElementType;
-  BELAY_TRY(detail::shapes_of({"GemmSpec", here}, *this, {kI8, kI8, kI8}));
+  BELAY_TRY(detail::shapes_of({"GemmSpec::validate", here}, *this, {kI8, kI8, kI8}));
   return {};
 }
 

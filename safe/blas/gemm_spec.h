@@ -8,6 +8,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <functional>
 #include <optional>
 
@@ -38,11 +39,7 @@ enum class Activation : unsigned char { kNone, kRelu, kGelu };
 struct GemmSpec {
   // The spec that these matrices or batches fit.
   template <class A, class B, class C>
-  static GemmSpec of(const A& a, const B& b, const C& c) {
-    return describing(detail::dense_of(a), detail::dense_of(b), detail::dense_of(c));
-  }
-  static GemmSpec describing(const detail::Dense& a, const detail::Dense& b,
-                             const detail::Dense& c);
+  static GemmSpec of(const A& a, const B& b, const C& c);
 
   // Fails on a negative extent, an ld that is too small, sizes that overflow, an alignment that is
   // no power of two, or a c that is conjugated or whose matrices overlap.
@@ -68,17 +65,24 @@ namespace detail {
 // What the tensor-core kernels need of every line, in bytes.
 inline constexpr int kFastAlignment = 16;
 
-// The largest power of two, up to kFastAlignment, that divides the first element's address.
-int alignment_of(const Dense& m);
+// The largest power of two, up to kFastAlignment, that divides the address.
+inline int alignment_of(const void* address) {
+  return 1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(address) | kFastAlignment);
+}
+
+GemmSpec spec_of(const Dense& a, const Dense& b, const Dense& c);
 
 // The three operands that a spec describes, without addresses. Fails as validate() does.
 Result<std::array<Dense, 3>> shapes_of(const Call& call, const GemmSpec& spec,
                                        const std::array<ElementType, 3>& types);
 
-// Mixes integers into one hash value.
-std::size_t hash_of(std::initializer_list<Index> fields);
-
 }  // namespace detail
+
+template <class A, class B, class C>
+GemmSpec GemmSpec::of(const A& a, const B& b, const C& c) {
+  return detail::spec_of(detail::dense_of(a), detail::dense_of(b), detail::dense_of(c));
+}
+
 }  // namespace belay
 
 template <>

@@ -1,21 +1,27 @@
 #include "belay/safe/blas/gemv_plan.h"
 
-#include "belay/safe/blas/gemm_spec.h"
+#include "belay/safe/blas/hash.h"
 #include "belay/safe/blas/own_product.h"
 
 namespace belay {
+namespace {
 
-Result<> GemvSpec::validate(Here here) const {
-  BELAY_TRY(detail::storage_for({"GemvSpec", here}, {rows, cols}, sizeof(double)));
+Result<> check(const detail::Call& call, const GemvSpec& spec) {
+  BELAY_TRY(detail::storage_for(call, {spec.rows, spec.cols}, sizeof(double)));
   return {};
 }
+
+}  // namespace
+
+Result<> GemvSpec::validate(Here here) const { return check({"GemvSpec::validate", here}, *this); }
 
 namespace detail {
 
 Result<AnyGemvPlan> AnyGemvPlan::create(StreamArg stream, const GemvSpec& spec, ElementType type) {
-  BELAY_TRY(spec.validate(stream.location));
+  const Operation op(stream, "GemvPlan::create");
+  BELAY_TRY(check(op, spec));
   const Index bytes = kernels::gemv_scratch_bytes(spec.rows, spec.cols);
-  BELAY_TRY(PlanMemory memory, PlanMemory::create({stream, "GemvPlan::create"}, bytes));
+  BELAY_TRY(PlanMemory memory, PlanMemory::create(op, bytes));
   return AnyGemvPlan{spec, type, memory.bytes(),
                      std::make_shared<const PlanMemory>(std::move(memory))};
 }
@@ -24,7 +30,7 @@ Result<> AnyGemvPlan::execute(StreamArg stream, const Region& weight, const Regi
                               const Region& output, const AnyScalar& alpha,
                               const AnyScalar& beta) const {
   const Routine op(stream, "GemvPlan::execute", type, alpha, beta);
-  if (!memory) return op.fail(ErrorCode::kExpired, "the plan was moved from");
+  if (!memory) return op.moved_from("the plan");
   BELAY_TRY(op.match_shape("weight", weight, "the plan's", {.rows = spec.rows, .cols = spec.cols}));
   if (weight.col_step() != 1 && weight.cols > 1 && !weight.empty()) {
     return op.refuse("weight is column-major, the plan's is row-major");

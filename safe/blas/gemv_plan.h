@@ -45,7 +45,7 @@ struct AnyGemvPlan {
 template <OneOf<f16, bf16, float, double> T>
 class GemvPlan {
  public:
-  // Does not wait. Fails as spec.validate() does, or with kOutOfMemory.
+  // Does not wait, and can be captured. Fails as spec.validate() does, or with kOutOfMemory.
   static Result<GemvPlan> create(StreamArg stream, const GemvSpec& spec) {
     BELAY_TRY(auto plan, detail::AnyGemvPlan::create(stream, spec, kElementType<T>));
     return GemvPlan(std::move(plan));
@@ -59,6 +59,7 @@ class GemvPlan {
                          output.unsafe_region(), scaling.alpha, scaling.beta);
   }
 
+  // What the plan was made for.
   const GemvSpec& spec() const { return plan_.spec; }
 
   // The device memory that the plan holds. Copies of a plan share it.

@@ -109,8 +109,11 @@ Result<LtGemm> LtGemm::create(Launch& launch, const LtProblem& problem) {
   gemm.lay_out(problem, shapes);
   if (std::min(problem.spec.m, problem.spec.n) == 1 &&
       (is_vast(gemm.shapes_[0].first) || is_vast(gemm.shapes_[1].first))) {
-    return Error(ErrorCode::kNotSupported,
-                 "cuBLASLt cannot multiply a vector by a matrix with lines this long");
+    return Error(
+        ErrorCode::kNotSupported,
+        join({"a matrix has lines ",
+              std::max(gemm.shapes_[0].first.stride, gemm.shapes_[1].first.stride),
+              " elements apart, cuBLASLt's limit beside a vector is ", kLongestGemvStride}));
   }
   BELAY_TRY(gemm.describe(launch, problem));
   BELAY_TRY(gemm.find_algorithms(launch, problem));
@@ -135,7 +138,12 @@ void LtGemm::lay_out(const LtProblem& problem, std::array<Dense, 3> shapes) {
   flipped_ = has_bias_ ? spec.bias == Bias::kPerColumn : shapes[2].first.row_major();
   types_ = problem.types;
   alignments_ = {spec.a.alignment, spec.b.alignment, spec.c.alignment};
-  if (flipped_) flip(shapes), flip(types_), flip(alignments_);
+  if (flipped_) {
+    flip(shapes);
+    flip(types_);
+    flip(alignments_);
+  }
+  given_ = shapes;
 
   const Index input_size = size_of(types_[0]);
   std::array orders = {shapes[0].first.order, shapes[1].first.order, Order::kColumnMajor};
@@ -184,7 +192,7 @@ Result<> LtGemm::describe(Launch& launch, const LtProblem& problem) {
   const Index batch = shapes_[2].count;
   if (batch > INT_MAX) {
     return Error(ErrorCode::kNotSupported,
-                 join({"the batch is ", batch, ", the limit is ", INT_MAX}));
+                 join({"c has ", batch, " matrices, the limit is ", INT_MAX}));
   }
   operation_ = decltype(operation_)(launch.context());
   BELAY_TRY(sys::cublasLtMatmulDescCreate(operation_.out(),
@@ -194,9 +202,7 @@ Result<> LtGemm::describe(Launch& launch, const LtProblem& problem) {
   BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_TRANSA, operation_of(shapes_[0])));
   BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_TRANSB, operation_of(shapes_[1])));
   BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(problem.spec)));
-  if (has_bias_) {
-    BELAY_TRY(set(setter, operation_, sys::CUBLASLT_MATMUL_DESC_BIAS_POINTER, &kAligned));
-  }
+  if (has_bias_) BELAY_TRY(point(0, &kAligned));
 
   for (int i = 0; i < 3; ++i) {
     const Region& m = shapes_[i].first;
@@ -235,11 +241,12 @@ Result<> LtGemm::find_algorithms(Launch& launch, const LtProblem& problem) {
   BELAY_TRY(prefer(sys::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment(2)));
 
   BELAY_TRY(const Library* library, launch.context_attachment<Library>());
+  library_ = library->handle.get();
   sys::cublasLtMatmulHeuristicResult_t found[8];
   int count = 0;
   BELAY_TRY(sys::cublasLtMatmulAlgoGetHeuristic(
-      library->handle.get(), operation_.get(), layouts_[0].get(), layouts_[1].get(),
-      layouts_[2].get(), layouts_[2].get(), preference.get(), std::size(found), found, &count));
+      library_, operation_.get(), layouts_[0].get(), layouts_[1].get(), layouts_[2].get(),
+      layouts_[2].get(), preference.get(), std::size(found), found, &count));
   for (const auto& candidate : std::span(found, count)) {
     if (candidate.state != sys::CUBLAS_STATUS_SUCCESS) continue;
     BELAY_TRY(const LtAlgorithm algorithm, describe_algorithm(candidate.algo));
@@ -251,74 +258,93 @@ Result<> LtGemm::find_algorithms(Launch& launch, const LtProblem& problem) {
                      name_of(types_[2]), " on ", launch.device().name}));
 }
 
+Result<> LtGemm::point(int extra, const void* address) {
+  constexpr sys::cublasLtMatmulDescAttributes_t kAttributes[] = {
+      sys::CUBLASLT_MATMUL_DESC_BIAS_POINTER, sys::CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+      sys::CUBLASLT_MATMUL_DESC_B_SCALE_POINTER};
+  if (extras_[extra] == address) return {};
+  BELAY_TRY(set(sys::cublasLtMatmulDescSetAttribute, operation_, kAttributes[extra], address));
+  extras_[extra] = address;
+  return {};
+}
+
 // The bias and the scales must be aligned device memory, so any that is not is copied.
 Result<> LtGemm::point_at_extras(Work& work, const LtOperands& operands, std::byte* staging) {
-  const auto aligned = [](const void* p) { return std::uintptr_t(p) % kFastAlignment == 0; };
-  const auto point = [&](auto attribute, const void* address) {
-    return set(sys::cublasLtMatmulDescSetAttribute, operation_, attribute, address);
-  };
   if (has_bias_) {
-    Region bias = operands.bias;
-    if (!bias.packed() || !aligned(bias.data) || bias.rows != shapes_[2].rows()) {
-      bias = {.data = staging + offsets_[kBias],
-              .rows = shapes_[2].rows(),
-              .element_size = bias.element_size};
-      BELAY_TRY(work.assign({operands.bias}, {bias}, bias_type(types_)));
+    const Region& bias = *operands.bias;
+    std::byte* address = bias.data;
+    if (!bias.packed() || alignment_of(address) < kFastAlignment ||
+        bias.rows != shapes_[2].rows()) {
+      address = staging + offsets_[kBias];
+      const Region copy{
+          .data = address, .rows = shapes_[2].rows(), .element_size = bias.element_size};
+      BELAY_TRY(work.assign({bias}, {copy}, bias_type(types_)));
     }
-    BELAY_TRY(point(sys::CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data));
+    BELAY_TRY(point(0, address));
   }
   for (int i = 0; i < 2 && is_fp8(types_[0]); ++i) {
-    const kernels::Coefficient& scale = operands.scales[i];
+    const kernels::Coefficient& scale = operands.scales[i]->coefficient;
     const void* address = scale.device;
-    if (address != nullptr ? !aligned(address) : scale.as<float>() != 1) {
+    if (address != nullptr ? alignment_of(address) < kFastAlignment : scale.as<float>() != 1) {
       std::byte* slot = staging + offsets_[kScales] + i * kFastAlignment;
       BELAY_TRY(kernels::map({.type = kF32, .out = {slot, 1, 1, 1}, .alpha = {scale}},
                              work.launch.stream()));
       address = slot;
     }
-    BELAY_TRY(point((i == 0) != flipped_ ? sys::CUBLASLT_MATMUL_DESC_A_SCALE_POINTER
-                                         : sys::CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
-                    address));
+    BELAY_TRY(point(flipped_ ? 2 - i : 1 + i, address));
   }
   return {};
 }
 
-Result<> LtGemm::run(Work& work, LtOperands operands, std::byte* staging, std::byte* workspace) {
-  if (flipped_) flip(operands.matrices);
-  const kernels::Coefficient beta = work.scalars[1];
-  const bool reads_c =
-      beta.device != nullptr || beta.as<std::array<Index, 2>>() != std::array<Index, 2>{};
-  std::array<Dense, 3> seen = shapes_;
+Result<> LtGemm::repack(Work& work, int operand, std::byte* given, std::byte* staging,
+                        bool back) const {
+  Dense theirs = given_[operand], ours = shapes_[operand];
+  theirs.first.data = given;
+  ours.first.data = staging + offsets_[operand];
+  const ElementType type = is_fp8(types_[operand]) ? kI8 : types_[operand];
+  return back ? work.assign(ours, theirs, type) : work.assign(theirs, ours, type);
+}
+
+Result<> LtGemm::run(Work& work, const LtOperands& operands, std::byte* staging,
+                     std::byte* workspace) {
+  std::array<std::byte*, 3> seen = operands.matrices;
+  if (flipped_) flip(seen);
   for (int i = 0; i < 3; ++i) {
-    seen[i].first.data = staged_[i] ? staging + offsets_[i] : operands.matrices[i].first.data;
-    if (!staged_[i] || (i == 2 && !reads_c)) continue;
-    BELAY_TRY(work.assign(operands.matrices[i], seen[i], is_fp8(types_[i]) ? kI8 : types_[i]));
+    if (!staged_[i]) continue;
+    const kernels::Coefficient& beta = work.scalars[1];
+    const bool is_read = i < 2 || beta.device != nullptr ||
+                         beta.as<std::array<Index, 2>>() != std::array<Index, 2>{};
+    if (is_read) BELAY_TRY(repack(work, i, seen[i], staging, /*back=*/false));
+    seen[i] = staging + offsets_[i];
   }
   BELAY_TRY(point_at_extras(work, operands, staging));
-  BELAY_TRY(work.gather_scalars());
-  const bool on_device = work.scalars[0].device != nullptr;
-  BELAY_TRY(set(sys::cublasLtMatmulDescSetAttribute, operation_,
-                sys::CUBLASLT_MATMUL_DESC_POINTER_MODE,
-                on_device ? sys::CUBLASLT_POINTER_MODE_DEVICE : sys::CUBLASLT_POINTER_MODE_HOST));
-  BELAY_TRY(const Library* library, work.launch.context_attachment<Library>());
-  BELAY_TRY(sys::cublasLtMatmul(library->handle.get(), operation_.get(), work.alpha(),
-                                start(seen[0]), layouts_[0].get(), start(seen[1]),
-                                layouts_[1].get(), work.beta(), start(seen[2]), layouts_[2].get(),
-                                start(seen[2]), layouts_[2].get(), &algorithms_[chosen_].algo,
-                                workspace, workspace_bytes(), work.launch.stream()));
-  return staged_[2] ? work.assign(seen[2], operands.matrices[2], types_[2]) : Result<>();
+  if (work.scalars[0].device != work.scalars[1].device) BELAY_TRY(work.gather_scalars());
+  if (const bool on_device = work.scalars[0].device != nullptr; on_device != device_scalars_) {
+    BELAY_TRY(set(sys::cublasLtMatmulDescSetAttribute, operation_,
+                  sys::CUBLASLT_MATMUL_DESC_POINTER_MODE,
+                  on_device ? sys::CUBLASLT_POINTER_MODE_DEVICE : sys::CUBLASLT_POINTER_MODE_HOST));
+    device_scalars_ = on_device;
+  }
+  BELAY_TRY(sys::cublasLtMatmul(
+      library_, operation_.get(), work.alpha(), seen[0], layouts_[0].get(), seen[1],
+      layouts_[1].get(), work.beta(), seen[2], layouts_[2].get(), seen[2], layouts_[2].get(),
+      &algorithms_[chosen_].algo, workspace, workspace_bytes(), work.launch.stream()));
+  return staged_[2] ? repack(work, 2, operands.matrices[2], staging, /*back=*/true) : Result<>();
 }
 
 Result<> unplanned_gemm(Work& work, const Dense& a, const Dense& b, const Dense& c) {
   BELAY_TRY(const Workspace* workspace, work.launch.attachment<Workspace>());
-  LtProblem problem{GemmSpec::describing(a, b, c),
+  LtProblem problem{spec_of(a, b, c),
                     {work.type, work.type, work.type},
                     workspace->buffer.bytes(),
                     /*repack_for_speed=*/true};
   for (;; problem.repack_for_speed = false) {
     BELAY_TRY(LtGemm * gemm, LtGemm::cached(work.launch, problem));
     const Result<std::byte*> staging = work.temporary(gemm->staging_bytes());
-    if (staging) return gemm->run(work, {{a, b, c}}, *staging, workspace->buffer.data());
+    if (staging) {
+      const LtOperands operands{{a.first.data, b.first.data, c.first.data}};
+      return gemm->run(work, operands, *staging, workspace->buffer.data());
+    }
     // With too little memory for the fast route, the slow one still gives the result.
     if (!problem.repack_for_speed || staging.error().code() != ErrorCode::kOutOfMemory) {
       return staging.error();

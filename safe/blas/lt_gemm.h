@@ -22,9 +22,9 @@ struct LtProblem {
 };
 
 struct LtOperands {
-  std::array<Dense, 3> matrices;
-  Region bias = {};
-  std::array<kernels::Coefficient, 2> scales = {};  // Of 8-bit floats.
+  std::array<std::byte*, 3> matrices;  // Where a, b and c start. They lie as the spec says.
+  const Region* bias = nullptr;
+  std::array<const AnyScalar*, 2> scales = {};  // Of 8-bit floats.
 };
 
 ElementType bias_type(const std::array<ElementType, 3>& types);
@@ -51,7 +51,7 @@ class LtGemm {
   void choose(std::size_t candidate) { chosen_ = candidate; }
 
   // The operands fit the spec, and the two pieces of memory are as large as said above.
-  Result<> run(Work& work, LtOperands operands, std::byte* staging, std::byte* workspace);
+  Result<> run(Work& work, const LtOperands& operands, std::byte* staging, std::byte* workspace);
 
  private:
   // The offsets of a, b, c, the bias and the scales in the staging memory.
@@ -61,10 +61,15 @@ class LtGemm {
   Result<> describe(Launch& launch, const LtProblem& problem);
   Result<> find_algorithms(Launch& launch, const LtProblem& problem);
   Result<> point_at_extras(Work& work, const LtOperands& operands, std::byte* staging);
+  Result<> point(int extra, const void* address);
+
+  // Copies an operand into the staging memory, or c back out of it.
+  Result<> repack(Work& work, int operand, std::byte* given, std::byte* staging, bool back) const;
 
   bool flipped_ = false;  // It computes transposed(c) = transposed(b) * transposed(a).
   bool has_bias_ = false;
   std::array<ElementType, 3> types_ = {};
+  std::array<Dense, 3> given_ = {};   // As the caller has them.
   std::array<Dense, 3> shapes_ = {};  // As the library sees them.
   std::array<int, 3> alignments_ = {};
   std::array<bool, 3> staged_ = {};
@@ -75,6 +80,11 @@ class LtGemm {
   std::array<VendorHandle<sys::cublasLtMatrixLayoutDestroy>, 3> layouts_;
   std::vector<sys::cublasLtMatmulHeuristicResult_t> algorithms_;
   std::size_t chosen_ = 0;
+  sys::cublasLtHandle_t library_ = nullptr;
+
+  // What the operation's descriptor holds now. Setting it again would take longer than the checks.
+  std::array<const void*, 3> extras_ = {};  // The bias, and the library's scales of a and of b.
+  bool device_scalars_ = false;
 };
 
 // c = alpha * a * b + beta * c with no plan, staged where need be through the pool.

@@ -40,14 +40,25 @@ std::optional<OwnProduct> OwnProduct::choose(ElementType type, const Dense& a, c
   const Index k = a.cols();
   if (c.count == 1 && n == 1 && a.first.row_major()) return gemv(type, a, b, c);
   if (c.count == 1 && m == 1 && !b.first.row_major()) {
-    return gemv(type, b.transposed(), a.transposed(), c.transposed());
+    OwnProduct own = gemv(type, b.transposed(), a.transposed(), c.transposed());
+    own.flipped = true;
+    return own;
   }
   if (type < ElementType::kF32 || !suits_small_gemm(type, m, n, k, c.count)) return std::nullopt;
   const Index scratch = kernels::small_gemm_scratch_bytes(m, n, k);
   return OwnProduct{kernels::small_gemm,
                     c.first.row_major()
                         ? product(type, b.transposed(), a.transposed(), c.transposed(), scratch)
-                        : product(type, a, b, c, scratch)};
+                        : product(type, a, b, c, scratch),
+                    c.first.row_major()};
+}
+
+OwnProduct OwnProduct::at(const std::array<std::byte*, 3>& matrices) const {
+  OwnProduct moved = *this;
+  moved.args.a.data = matrices[flipped ? 1 : 0];
+  moved.args.b.data = matrices[flipped ? 0 : 1];
+  moved.args.c.data = matrices[2];
+  return moved;
 }
 
 Result<> OwnProduct::run(Work& work, void* scratch) const {

@@ -17,11 +17,15 @@ struct OwnProduct {
   // Requires a row-major a, and single columns x and y.
   static OwnProduct gemv(ElementType type, const Dense& a, const Dense& x, const Dense& y);
 
+  // The same product of an a, a b and a c that start elsewhere.
+  OwnProduct at(const std::array<std::byte*, 3>& matrices) const;
+
   // `scratch` has args.scratch_bytes. Without it, the stream's workspace serves.
   Result<> run(Work& work, void* scratch = nullptr) const;
 
   sys::Status (*kernel)(const kernels::ProductArgs&, sys::cudaStream_t);
   kernels::ProductArgs args;
+  bool flipped = false;  // It computes transposed(c) = transposed(b) * transposed(a).
 };
 
 }  // namespace belay::detail

@@ -47,6 +47,7 @@ Result<ElementOf<X>> dot(StreamArg stream, const X& x, VectorInputFor<X> y) {
   return detail::reduction(kernels::ReduceOp::kDot, x, y).template to_host<ElementOf<X>>(stream);
 }
 
+// The same, written to `result` on the device.
 template <BlasVector X>
 Result<> dot(StreamArg stream, const X& x, VectorInputFor<X> y, VectorOutputFor<X> result) {
   return detail::reduction(kernels::ReduceOp::kDot, x, y).to_device(stream, result.unsafe_region());
@@ -58,6 +59,7 @@ Result<ElementOf<X>> dotc(StreamArg stream, const X& x, VectorInputFor<X> y) {
   return detail::reduction(kernels::ReduceOp::kDotc, x, y).template to_host<ElementOf<X>>(stream);
 }
 
+// The same, written to `result` on the device.
 template <BlasVector X>
 Result<> dotc(StreamArg stream, const X& x, VectorInputFor<X> y, VectorOutputFor<X> result) {
   return detail::reduction(kernels::ReduceOp::kDotc, x, y)
@@ -70,6 +72,7 @@ Result<RealFor<X>> asum(StreamArg stream, const X& x) {
   return detail::reduction(kernels::ReduceOp::kAsum, x).template to_host<RealFor<X>>(stream);
 }
 
+// The same, written to `result` on the device.
 template <BlasVector X>
 Result<> asum(StreamArg stream, const X& x, VectorView<RealFor<X>> result) {
   return detail::reduction(kernels::ReduceOp::kAsum, x).to_device(stream, result.unsafe_region());
@@ -81,6 +84,7 @@ Result<RealFor<X>> nrm2(StreamArg stream, const X& x) {
   return detail::reduction(kernels::ReduceOp::kNrm2, x).template to_host<RealFor<X>>(stream);
 }
 
+// The same, written to `result` on the device.
 template <BlasVector X>
 Result<> nrm2(StreamArg stream, const X& x, VectorView<RealFor<X>> result) {
   return detail::reduction(kernels::ReduceOp::kNrm2, x).to_device(stream, result.unsafe_region());
@@ -93,6 +97,7 @@ Result<std::optional<Index>> iamax(StreamArg stream, const X& x) {
   return detail::reduction(kernels::ReduceOp::kIamax, x).position_to_host(stream);
 }
 
+// The same, written to `result` on the device.
 template <BlasVector X>
 Result<> iamax(StreamArg stream, const X& x, VectorView<Index> result) {
   return detail::reduction(kernels::ReduceOp::kIamax, x).to_device(stream, result.unsafe_region());
@@ -104,6 +109,7 @@ Result<std::optional<Index>> iamin(StreamArg stream, const X& x) {
   return detail::reduction(kernels::ReduceOp::kIamin, x).position_to_host(stream);
 }
 
+// The same, written to `result` on the device.
 template <BlasVector X>
 Result<> iamin(StreamArg stream, const X& x, VectorView<Index> result) {
   return detail::reduction(kernels::ReduceOp::kIamin, x).to_device(stream, result.unsafe_region());

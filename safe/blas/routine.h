@@ -29,8 +29,12 @@ class PlanMemory {
   std::byte* data() const { return spare() + kSpare; }
   Index bytes() const { return buffer_.bytes(); }
   Operand operand(bool with_spare = false) const {
-    const Index first = with_spare ? 0 : kSpare;
-    return writes("the plan", buffer_.region().line(first, 0, bytes() - first, 1));
+    Region region = buffer_.region();
+    if (!with_spare) {
+      region.data += kSpare;
+      region.rows -= kSpare;
+    }
+    return writes("the plan", region);
   }
 
  private:

@@ -54,6 +54,10 @@ struct Scaling {
 // x[index] as a vector of one element. Fails when x has no such element.
 template <DeviceVector X>
 Result<ViewOf<X>> element(X&& x, Index index, Here here = Here::current()) {
+  if (const Index size = detail::region_of(x).rows; index < 0 || index >= size) {
+    return detail::Call{"element", here}.refuse("the index is ", index, ", the vector has ", size,
+                                                " elements");
+  }
   return slice(x, {.offset = index, .size = 1}, here);
 }
 

@@ -96,9 +96,7 @@ Result<> solve_factored(const Routine& op, const AnyLu& lu, blas::Form form, boo
                         const Dense& out, FunctionRef<Result<>(Work&, const Solving&)> vendor) {
   const char* name = inverts ? "inverse" : "b";
   const Dense& a = lu.factors;
-  if (lu.pivots.bytes() != a.count * a.rows() * Index{sizeof(int)}) {
-    return op.fail(ErrorCode::kExpired, "lu was moved from");
-  }
+  if (lu.pivots.bytes() != a.count * a.rows() * Index{sizeof(int)}) return op.moved_from("lu");
   BELAY_TRY(op.match(name, out.rows(), "rows", "lu", a.rows()));
   BELAY_TRY(op.match(name, out.count, "matrices", "lu", a.count));
   BELAY_TRY(check_32_bits(op, name, out));

@@ -31,8 +31,10 @@ inline bool is_plain(const Dense& m) {
 }
 
 // Lines too long for the kernels that multiply a matrix by a vector, even with no gaps.
+inline constexpr Index kLongestGemvStride = 1 << 25;
+
 inline bool is_vast(const Region& m) {
-  return m.stride > 1 << 25 && m.outer() > 1 && m.inner() > 1 &&
+  return m.stride > kLongestGemvStride && m.outer() > 1 && m.inner() > 1 &&
          (m.inner() > 1 << 28 || m.stride * m.outer() > INT_MAX);
 }
 

@@ -185,7 +185,21 @@ TEST_F(DenseTest, ABatchMustFitItsStorage) {
   EXPECT_THAT(as_batch(storage, {-1, {2, 2}}), refused("count is -1"));
   EXPECT_THAT(as_batch(storage, {2, {2, 2}, -4}), refused("stride is -4"));
   EXPECT_THAT(as_batch(storage, {Index{1} << 62, {2, 2}}), refused("overflow"));
-  EXPECT_THAT(must(as_batch(storage, {4, {2, 2}})).matrix(4), refused("index is 4"));
+  EXPECT_THAT(must(as_batch(storage, {4, {2, 2}})).matrix(4),
+              refused("index is 4, the batch has 4 matrices"));
+  EXPECT_THAT(element(storage, 30),
+              refused("element: the index is 30, the vector has 30 elements"));
+}
+
+TEST_F(DenseTest, TheMarksOfABatchCombineInAnyOrder) {
+  const auto storage = vector<c32>({{0, 1}, 2, 3, {0, 4}});
+  const auto a = must(as_batch(storage, {2, {2, 1}}));
+  auto out = vector<c32>({0, 0});
+  const auto c = must(as_batch(out, {2, {1, 1}}));
+  must(blas::gemm(stream, transposed(conjugated(a)), a, c));
+  EXPECT_THAT(out, HasElements({5, 25}));
+  must(blas::gemm(stream, adjoint(conjugated(a)), a, c));
+  EXPECT_THAT(out, HasElements({3, -7}));
 }
 
 TEST_F(DenseTest, ABatchIsRefusedAsOutputExactlyWhenItsMatricesMeet) {
@@ -211,8 +225,9 @@ TEST_F(DenseTest, TwoBatchesAreRefusedExactlyWhenTheyMeet) {
     std::array<std::set<Index>, 2> positions;
     const auto draw = [&](std::set<Index>& all) {
       const Index offset = random() % 12, ld = 2 + random() % 12, stride = random() % 40;
-      for (Index i = 0; i < count * 6; ++i)
+      for (Index i = 0; i < count * 6; ++i) {
         all.insert(offset + i / 6 * stride + i % 6 / 2 * ld + i % 2);
+      }
       return must(as_batch(must(slice(storage, {offset, 180})), {count, {2, 3, ld}, stride}));
     };
     const auto a = draw(positions[0]), c = draw(positions[1]);

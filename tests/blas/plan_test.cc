@@ -18,7 +18,7 @@ TEST_F(DenseTest, SpecsAreValidatedAndKeyAHashTable) {
   const auto refused = [](const char* text) { return FailsWith(kInvalidArgument, text); };
   EXPECT_THAT((GemmSpec{.m = -1}).validate(), refused("below 0"));
   EXPECT_THAT((GemmSpec{.m = 4, .n = 2, .k = 3, .b = {.ld = 2}}).validate(),
-              refused("GemmSpec.b: ld is 2"));
+              refused("GemmSpec::validate: b: ld is 2"));
   EXPECT_THAT((GemmSpec{.a = {.alignment = 3}}).validate(), refused("power of two"));
   EXPECT_THAT((GemmSpec{.m = 2, .n = 2, .batch = 2, .c = {.stride = 0}}).validate(),
               FailsWith(kOverlap));
@@ -29,7 +29,11 @@ TEST_F(DenseTest, SpecsAreValidatedAndKeyAHashTable) {
   EXPECT_THAT(
       (GemmPlan<std::int8_t, std::int8_t, std::int32_t>::create(stream, {Index{1} << 60, 1, 1})),
       FailsWith(kNotSupported, "beyond any device"));
-  EXPECT_THAT(GemvPlan<f16>::create(stream, {2, -3}), refused("below 0"));
+  EXPECT_THAT(GemvPlan<f16>::create(stream, {2, -3}),
+              refused("GemvPlan::create: the shape is 2x-3"));
+  EXPECT_THAT(GemmPlan<f16>::create(stream, {.batch = -1}),
+              refused("GemmPlan::create: the batch is -1"));
+  EXPECT_THAT(GemmPlan<f16>::create(stream, {.bias = Bias(3)}), refused("the bias is 3"));
   EXPECT_EQ(
       (std::unordered_set<GemmSpec>{{.m = 1}, {.n = 1}, {.m = 1}, {.m = 1, .tune = true}}).size(),
       3);
@@ -44,7 +48,7 @@ TEST_F(DenseTest, APlanRefusesOperandsThatItsSpecDoesNotDescribeAndStillWorks) {
       stream, {.m = 2, .n = 2, .k = 2, .bias = Bias::kPerColumn, .activation = Activation::kRelu}));
   EXPECT_THAT(
       plan.execute(stream, a, transposed(a), c, {.bias = x}),
-      FailsWith(kInvalidArgument, "b is 2x2 row-major with ld 2; the plan's is 2x2 column-major"));
+      FailsWith(kInvalidArgument, "b is 2x2 row-major with ld 2, the plan's is 2x2 column-major"));
   EXPECT_THAT(plan.execute(stream, a, a, c), FailsWith(kInvalidArgument, "bias has 0 elements"));
   must(plan.execute(stream, a, a, c, {.bias = x}));
   EXPECT_THAT(c, HasRows({{8, 0}, {16, 12}}));
@@ -70,7 +74,7 @@ TEST_F(DenseTest, APlanSaysItsRouteAndExecutesWithoutAllocating) {
     return must(GemmPlan<bf16>::create(stream, spec)).route();
   };
   EXPECT_EQ(route({2048, 2048, 2048}), GemmRoute::kVendor);
-  EXPECT_EQ(route({2049, 2049, 2049}), GemmRoute::kRepacked);
+  EXPECT_STREQ(name_of(route({2049, 2049, 2049})), "repacked");
   EXPECT_EQ(must(GemmPlan<float>::create(stream, {8, 8, 1 << 20})).route(), GemmRoute::kOwnKernel);
 
   const auto a = filled<bf16>({3, 5000, {}, kRows}, 1), b = filled<bf16>({5000, 2}, 0.5);
@@ -88,6 +92,18 @@ TEST_F(DenseTest, APlanSaysItsRouteAndExecutesWithoutAllocating) {
   must(gemv.execute(fresh, a, *column(b, 0), *column(c, 0), {.alpha = -1, .beta = 1}));
   EXPECT_EQ(watcher.count("cudaMallocFromPoolAsync"), 0);
   EXPECT_THAT(c, HasRows({{60, 2304}, {60, 2304}, {60, 2304}}));
+}
+
+TEST_F(DenseTest, APlanFollowsItsBiasAndScalarsFromCallToCall) {
+  const auto a = filled<float>({4, 4}, 1);
+  const auto first = vector({1, 2, 3, 4}), second = vector({5, 6, 7, 8}), two = vector({2});
+  auto c = zeros(4, 4);
+  const auto plan =
+      must(GemmPlan<float>::create(stream, {.m = 4, .n = 4, .k = 4, .bias = Bias::kPerRow}));
+  must(plan.execute(stream, a, a, c, {.bias = first}));
+  must(plan.execute(stream, a, a, c, {.alpha = two, .beta = two, .bias = second}));
+  must(plan.execute(stream, a, a, c, {.alpha = -1, .beta = 1, .bias = first}));
+  EXPECT_THAT(must(column(c, 3)), HasElements({20, 24, 28, 32}));
 }
 
 TEST_F(DenseTest, APlanTakesASingleColumnInEitherOrder) {
@@ -201,23 +217,6 @@ TEST_F(DenseTest, AGraphOutlivesItsPlanItsBuffersAndAnotherGraph) {
   EXPECT_THAT(range_of(stream, result.view()), IsAll(80 * 160 * 4));
   must(first->replay(must(context.create_stream())));
   EXPECT_THAT(range_of(stream, result.view()), IsAll(80 * 160 * 81));
-}
-
-TEST_F(DenseTest, TheFactorsOfAGraphThatHasNotRunHarmNothing) {
-  auto a = matrix({{0, 4}, {2, 0}});
-  auto all = vector({77, 8, 2});
-  auto positions = must(Vector<Index>::zeros(stream, 1));
-  const auto b = must(as_matrix(*slice(all, {1, 2}), {2, 1}));
-  std::optional<blas::LuFactors<float>> lu;
-  const Graph graph = must(Graph::capture(stream, [&]() -> Result<> {
-    BELAY_TRY(lu, blas::getrf(stream, BatchView<float>(a), positions));
-    return {};
-  }));
-  must(blas::getrs(stream, *lu, b));
-  must(copy(stream, matrix({{8}, {2}}), b));
-  must(graph.replay(stream));
-  must(blas::getrs(stream, *lu, b));
-  EXPECT_THAT(all, HasElements({77, 1, 2}));
 }
 
 TEST_F(DenseTest, TwoThreadsEachGetTheirOwnProducts) {

@@ -11,8 +11,9 @@ std::array<Index, 4> any_product(Trial& t) {
   const Index side = Index{4} << t.between(0, 3);
   std::array<Index, 4> extents = {t.extent(side), t.extent(side), t.extent(side), 1};
   const Index kind = t.between(0, 5);
-  if (kind < 4)
+  if (kind < 4) {
     extents[kind] = kind == 3 ? t.count(4000 / side) : t.extent(160'000 / side / side + 4000);
+  }
   if (kind >= 4) extents = {t.extent(), t.extent(), t.extent(), kind == 4 ? 1 : t.count(4)};
   if (kind == 4 && !t.huge()) extents = {33 + extents[0], 33 + extents[1], extents[2], 1};
   return extents;
@@ -36,8 +37,9 @@ struct Product {
                              return update.prior(shrink == 1.0L ? old : t.rounded(old));
                            }),
                 shape, types[2], t.order());
-    for (Index i = 0; i < count; ++i)
+    for (Index i = 0; i < count; ++i) {
       expected.push_back(update.of(a.table(i) * b.table(i), c.table(i)));
+    }
   }
 
   Operand a, b, c;
@@ -147,7 +149,7 @@ struct Planned : Product {
   Planned(Trial& t, Update scaling, const std::array<ElementType, 3>& types, Wide scale,
           ElementType bias_type)
       : Product(t, {{scaling.alpha.value * scale}, scaling.beta}, types),
-        spec(GemmSpec::describing(a.dense, b.dense, c.dense)) {
+        spec(detail::spec_of(a.dense, b.dense, c.dense)) {
     if (t.coin(4)) spec.a.alignment = spec.b.alignment = spec.c.alignment = 16;
     spec.tune = !t.huge() && t.coin(12);
     if (!is_complex(t.type) && t.type != ElementType::kI32 && t.coin()) {
@@ -165,8 +167,9 @@ struct Planned : Product {
         t.slack_for(spec.k) * (types[0] == ElementType::kI8 || size_of(types[0]) > 1 ? 1 : 1024);
     if (spec.activation == Activation::kGelu) slack += 2e-3;
     // Some of the library's kernels round to c's type before they add the bias.
-    if (spec.bias != Bias::kNone && size_of(t.type) == 2)
+    if (spec.bias != Bias::kNone && size_of(t.type) == 2) {
       slack += t.type == ElementType::kF16 ? 0x1p-10 : 0x1p-7;
+    }
   }
 
   GemmSpec spec;

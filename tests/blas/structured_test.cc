@@ -153,8 +153,9 @@ TEST_P(PropertyTest, SymvAndHemvMatchTheReferenceInEveryStorage) {
     const Operand x = t.vector(t.values(a.n)), y = t.vector(update.prior(t.values(a.n)));
     must(a.visit<T>(a.place(t, a.held(full)), [&]<class A>(const A& view) {
       if constexpr (blas::Symmetrizable<A, T>) {
-        if (!hermitian)
+        if (!hermitian) {
           return blas::symv(stream, view, x.vector<T>(), y.vector<T>(), update.as<T>());
+        }
       }
       return blas::hemv(stream, view, x.vector<T>(), y.vector<T>(), update.as<T>());
     }));
@@ -187,9 +188,10 @@ TEST_P(PropertyTest, RankOneAndTwoUpdatesMatchTheReferenceInEveryStorage) {
     const auto run = [&]<class A>(const A& view) {
       const VectorView<T> u = x.vector<T>(), v = y.vector<T>();
       if constexpr (blas::Symmetrizable<A, T>) {
-        if (!hermitian)
+        if (!hermitian) {
           return two ? blas::syr2(stream, alpha.as<T>(), u, v, view)
                      : blas::syr(stream, alpha.as<T>(), u, view);
+        }
       }
       return two ? blas::her2(stream, alpha.as<T>(), u, v, view)
                  : blas::her(stream, alpha.as<RealOf<T>>(), u, view);

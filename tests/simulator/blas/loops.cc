@@ -64,8 +64,9 @@ void multiply(const kernels::ProductArgs& args) {
     for (Index j = 0; j < args.c.cols; ++j) {
       for (Index i = 0; i < args.c.rows; ++i) {
         c64 sum = 0;
-        for (Index k = 0; k < args.a.cols; ++k)
+        for (Index k = 0; k < args.a.cols; ++k) {
           sum += product(a.get(i, k, matrix), b.get(k, j, matrix));
+        }
         c.set(i, j, matrix, times(alpha, sum) + times(beta, c.get(i, j, matrix)));
       }
     }

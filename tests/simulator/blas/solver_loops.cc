@@ -116,8 +116,9 @@ void factor(const kernels::FactorArgs& args) {
       if (at(k, k) == 0.0 && first_zero < 0) first_zero = k;
       for (Index i = k + 1; i < n && at(k, k) != 0.0; ++i) {
         a.set(i, k, matrix, quotient(at(i, k), at(k, k)));
-        for (Index j = k + 1; j < n; ++j)
+        for (Index j = k + 1; j < n; ++j) {
           a.set(i, j, matrix, at(i, j) - product(at(i, k), at(k, j)));
+        }
       }
     }
     tell(args.report, matrix, first_zero);
