@@ -70,6 +70,9 @@ const Group kOther("other_dense", [](Suite& suite) {
   add(suite,
       {.type = kF16, .m = 8192, .n = 1, .k = 8192, .a_order = kRows, .interface = kGemvPlan});
   add(suite, {.type = kF32, .m = 1704, .n = 1, .k = 60'000, .a_order = kRows, .interface = kGemv});
+  add(suite, {.type = kF32, .m = 3100, .n = 1, .k = 20'001, .a_order = kRows, .interface = kGemv});
+  add(suite, {.type = kF64, .m = 600, .n = 1, .k = 30'000, .a_order = kRows, .interface = kGemv});
+  add(suite, {.type = kF64, .m = 50'000, .n = 1, .k = 300, .a_order = kRows, .interface = kGemv});
   add(suite, {kF64, 8, 8, 8, 1 << 17});
   add(suite, {kF32, 32, 32, 32, 1 << 14});
   add(suite, {kF32, 8, 1, 8, 64});
@@ -78,6 +81,7 @@ const Group kOther("other_dense", [](Suite& suite) {
   add(suite, {.type = kF32, .m = 16, .n = 16, .k = 1 << 20, .a_order = kRows});
   add(suite, {kC64, 1024, 1024, 1024});
   add(suite, {kBF16, 128, 128, 128});
+  add(suite, {.type = kF32, .m = 96, .n = 96, .k = 96, .interface = kGemmPlan});
   add(suite, {kF16, 1025, 1025, 1025});
   add(suite,
       {.type = kBF16, .m = 4096, .n = 64, .k = 4096, .a_order = kRows, .interface = kTunedPlan});

@@ -119,13 +119,20 @@ Result<> race_reduction(Bench& bench, Index n, bool to_host) {
   } else {
     BELAY_TRY(expect_near(answer, expected, 1e-4 * (std::abs(expected) + std::sqrt(n))));
   }
+  std::vector<Baseline> baselines = {{"cuBLAS", [&](int i) { return theirs(i, to_host); }}};
+  if constexpr (kOp == kIamin) {  // Its 64-bit entry point is very slow on long vectors.
+    baselines.push_back({"cublasIcamin", [&](int i) {
+                           return sys::cublasIcamin(on_device, int(n), start(xs[i]), 1,
+                                                    detail::Untyped{result.view().unsafe_data()});
+                         }});
+  }
   BELAY_TRY(bench.race(
       [&](int i) -> Result<> {
         if (!to_host) return ours(i, result.view());
         BELAY_TRY(ours(i));
         return {};
       },
-      {{"cuBLAS", [&](int i) { return theirs(i, to_host); }}}));
+      baselines));
   note_bandwidth(bench, bytes);
   return {};
 }

@@ -166,6 +166,25 @@ TEST_F(SolveTest, AGraphReportsAZeroPivotOnlyForTheReplayThatMeetsIt) {
   must(stream.synchronize());
 }
 
+// Until then its pivots are zero, which would send an exchange to the element before b.
+TEST_F(SolveTest, FactorsThatAGraphHasYetToWriteTouchNothingElse) {
+  for (const Index n : kSides) {
+    const auto a = bidiagonals(n, Triangle::kLower);
+    auto all = vector(std::vector(3 * n + 1, 1.f));
+    must(fill(stream, must(element(all, 0)), 77));
+    const auto b = must(as_batch(must(slice(all, {1, 3 * n})), {3, {n, 1}}));
+    std::optional<blas::LuFactors<float>> lu;
+    const Graph graph = must(Graph::capture(stream, [&]() -> Result<> {
+      BELAY_TRY(lu, blas::getrf(stream, a));
+      return {};
+    }));
+    must(blas::getrs(stream, *lu, b));
+    must(graph.replay(stream));
+    expect_ones_from(b, [&] { return blas::getrs(stream, *lu, b); });
+    EXPECT_THAT(must(element(all, 0)), HasElements({77}));
+  }
+}
+
 // After the first exchange, the tied rows stand in another order than they were given in.
 TEST_F(SolveTest, GetrfChoosesAmongEqualPivotsAsLapackDoes) {
   auto a = matrix({{0, 1, 1}, {0, -1, 3}, {4, 8, 2}});
