@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 #include "belay/kernels/dense/operands.h"
 
@@ -24,7 +25,10 @@ BELAY_HOST_DEVICE inline Index add_to(Tally& tally, Index amount) {
 BELAY_HOST_DEVICE inline void raise_to(Tally& tally, Tally value) {
   if (value <= tally) return;
 #ifdef __CUDA_ARCH__
-  atomicMax(&tally, value);
+  // Every thread that starts with the kernel gets here, so those that agree send one of them.
+  const unsigned active = __activemask();
+  const unsigned same = __match_any_sync(active, value) & __match_any_sync(active, Tally(&tally));
+  if (same >> threadIdx.x % warpSize == 1) atomicMax(&tally, value);
 #else
   tally = value;
 #endif
@@ -38,6 +42,26 @@ BELAY_HOST_DEVICE inline std::uint32_t claim(std::uint32_t& place, std::uint32_t
   return place == 0 ? (place = value, 0) : place;
 #endif
 }
+
+// Once: copies `words` 32-bit words to a waiting host, and then tells it.
+struct Deliver {
+  BELAY_HOST_DEVICE void operator()(Index) const {
+#ifdef __CUDA_ARCH__
+    for (int i = 0; i < words; ++i) {
+      static_cast<std::uint32_t*>(to)[i] = static_cast<const std::uint32_t*>(from)[i];
+    }
+    __threadfence_system();
+    *static_cast<volatile unsigned*>(ready) = 1;
+#else
+    std::memcpy(to, from, words * sizeof(std::uint32_t));
+#endif
+  }
+
+  const void* from;
+  int words;
+  void* to;
+  unsigned* ready;
+};
 
 // The lowest position that any thread has noted. All-zero bytes mean none.
 struct FirstPosition {

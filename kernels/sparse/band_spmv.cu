@@ -6,17 +6,18 @@ namespace {
 
 template <class T, class S>
 __global__ void __launch_bounds__(kThreads, resident_blocks(sizeof(S) / 2))
-    multiply_band(const __grid_constant__ BandSpmvArgs band, const int along_log) {
+    multiply_band(const __grid_constant__ BandSpmvArgs all, const int along_log) {
   await_earlier_kernels();
-  const SpmmArgs& args = band.product;
+  const SpmmArgs& args = all.product;
   const Team team{.along_log = along_log};
   const Index row = team.number(blockIdx.x);
   const Index begin = row < args.a.count ? args.a.offsets.raw(row) : 0;
   const Index length = row < args.a.count ? args.a.offsets.raw(row + 1) - begin : 0;
+  const Index start = row < args.a.count ? all.band.starts.raw(row) : 0;
   const bool is_short = row < args.a.count && length <= args.schedule.long_row;
   const int first = team.along() * kRun;
   const int stride = kRun << along_log;
-  const std::int16_t* distances = band.distances + begin + first;
+  const std::int16_t* distances = all.band.distances + start + first;
   const T* values = static_cast<const T*>(args.values) + begin + first;
   const T* x = args.b.at<T>(row, 0);
   S sum{};

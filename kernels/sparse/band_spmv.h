@@ -6,10 +6,15 @@
 
 namespace belay::kernels::sparse {
 
+struct Band {
+  const std::int16_t* distances = nullptr;  // Each entry's column less its row.
+  IndexArray starts = {};                   // Of each row's distances, which rows may share.
+};
+
 // Computes the short rows of `product`, which has one column and one matrix.
 struct BandSpmvArgs {
   SpmmArgs product;
-  const std::int16_t* distances;  // Each entry's column less its row.
+  Band band;
 };
 
 sys::Status band_spmv(const BandSpmvArgs& args, sys::cudaStream_t stream);

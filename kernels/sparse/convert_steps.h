@@ -3,6 +3,7 @@
 
 #include "belay/kernels/dense/operands.h"
 #include "belay/kernels/sparse/order_steps.h"
+#include "belay/kernels/sparse/sift.h"
 
 namespace belay::kernels::sparse {
 
@@ -34,7 +35,7 @@ struct CopyIndex {
 };
 
 // For each key, sorted by the target's cells. Entries at one position are summed in their order.
-// The target's values start as zeros, its indices as padding.
+// What the target has beside them must be zeros and padding already.
 struct PlaceEntry {
   BELAY_HOST_DEVICE void operator()(Index k) const {
     const Position key = keys.position(k);
@@ -45,12 +46,12 @@ struct PlaceEntry {
       target.indices.set(cell, key.col);
       if (target.format == Format::kCoo) target.offsets.set(cell, key.row);
     }
-    Number sum = from[keys.payloads[k]];
+    Number sum = from[slots.or_identity(k)];
     if (target.block == 1) {
-      while (keys.follows(++k)) sum += from[keys.payloads[k]];
+      while (keys.follows(++k)) sum += from[slots.or_identity(k)];
       return to.set(cell, sum);
     }
-    const Position at = source.locate(keys.payloads[k]).transposed_if(transpose);
+    const Position at = source.locate(slots[k]).transposed_if(transpose);
     to.set(target.slot_at(cell, {at.row % target.block, at.col % target.block}), sum);
   }
 
@@ -60,86 +61,94 @@ struct PlaceEntry {
   Pattern source;
   bool transpose;
   ValueArray from;
+  IndexArray slots;  // Of each key in `from`. Absent if the values were sorted with the keys.
   Pattern target;
   ValueArray to;
 };
 
-// A dense matrix's nonzeros, set aside piece by piece. A piece is a stretch of one row.
-struct Sifted {
-  static constexpr Index kPiece = 32;
+// For each of positions(). Both matrices are CSR, CSC or COO, and the source's lines, in their
+// order, are the target's. One step does it all, since small matrices cannot afford more launches.
+struct CopyEntries {
+  static constexpr Index kGroup = 8;
 
-  BELAY_HOST_DEVICE Index per_row() const { return (cols + kPiece - 1) / kPiece; }
+  struct alignas(16) Word {
+    Tally halves[2];
+  };
 
-  // Where a piece's nonzeros start in `values`, which has room for every element.
-  BELAY_HOST_DEVICE Index first_value(Position piece) const {
-    return piece.row * cols + piece.col * kPiece;
+  CopyEntries(const Pattern& source, ValueArray from, const Pattern& target, ValueArray to)
+      : source(source), from(from), target(target), to(to) {
+    if (from.conjugated || source.indices.wide != target.indices.wide) return;
+    unchanged = source.cells / kGroup * kGroup;
+    index_words = unchanged * (source.indices.wide ? 8 : 4) / Index(sizeof(Word));
+    value_words = unchanged * size_of(from.type) / Index(sizeof(Word));
   }
 
-  Index cols;
-  Index* counts = nullptr;         // Of each piece's nonzeros. Zeros at first.
-  std::uint32_t* masks = nullptr;  // Of their columns, for the pieces that have any.
-  ValueArray values = {};
+  BELAY_HOST_DEVICE bool expands() const {
+    return source.format != Format::kCoo && target.format == Format::kCoo;
+  }
+  Index positions() const {
+    return std::max({index_words, value_words, target.cells - unchanged,
+                     ceil_div(target.offset_count(), expands() ? kGroup : 1)});
+  }
+
+  BELAY_HOST_DEVICE void operator()(Index k) const {
+    const Word indices =
+        k < index_words ? static_cast<const Word*>(source.indices.data)[k] : Word{};
+    if (k < value_words) to.as<Word>()[k] = from.as<Word>()[k];
+    if (k < index_words) static_cast<Word*>(target.indices.data)[k] = indices;
+    if (const Index entry = unchanged + k; entry < target.cells) {
+      target.indices.set(entry, source.indices[entry]);
+      to.set(entry, from[entry]);
+    }
+    if (expands()) return write_rows(k * kGroup);
+    if (k >= target.offset_count()) return;
+    const bool compresses = source.format == Format::kCoo && target.format != Format::kCoo;
+    target.offsets.set(
+        k, compresses ? count_below(source.offsets, source.cells, k) : source.offsets[k]);
+  }
+
+  // Finding one entry's row takes long, and then finding its neighbours' does not.
+  BELAY_HOST_DEVICE void write_rows(Index first) const {
+    struct alignas(sizeof(Word)) {
+      std::int32_t at[kGroup];
+    } rows;
+    const bool together = !target.offsets.wide && first + kGroup <= target.cells;
+    Cursor cursor;
+    Index row = 0;
+    Index end = 0;
+    for (int i = 0; i < kGroup; ++i) {
+      if (first + i >= target.cells) return;
+      if (first + i >= end) {
+        row = cursor.segment_of(source.offsets, source.lines(), first + i);
+        end = source.offsets[row + 1];
+      }
+      rows.at[i] = std::int32_t(row);
+      if (!together) target.offsets.set(first + i, row);
+    }
+    if (together) static_cast<decltype(rows)*>(target.offsets.data)[first / kGroup] = rows;
+  }
+
+  Pattern source;
+  ValueArray from;
+  Pattern target;
+  ValueArray to;
+  Index unchanged = 0;  // So many leading entries are copied as words.
+  Index index_words = 0;
+  Index value_words = 0;
 };
 
-// For each piece. No other step reads the dense matrix, which may change while the host waits.
-struct SiftPiece {
-  static constexpr Index kPiece = Sifted::kPiece;
+// For each entry and each offset, once the counts have been replaced by their running sum.
+struct PlaceSifted {
+  using Memo = Cursor;
 
-  BELAY_HOST_DEVICE void operator()(Index i) const {
-    const Index per_row = sifted.per_row();
-    const Position piece = dense.col_stride == 1 ? Position{i / per_row, i % per_row}
-                                                 : Position{i % dense.rows, i / dense.rows};
-    if (is_blank(piece)) return;
-    const ValueArray from{dense.data, sifted.values.type};
-    const Index first = piece.col * kPiece;
-    Index count = 0;
-    std::uint32_t mask = 0;
-    for (Index col = first; col < dense.cols && col < first + kPiece; ++col) {
-      const Number value = from[piece.row * dense.row_stride + col * dense.col_stride];
-      if (value.is_zero()) continue;
-      sifted.values.set(sifted.first_value(piece) + count++, value);
-      mask |= 1U << (col - first);
-    }
-    if (count == 0) return;
-    sifted.counts[piece.row * per_row + piece.col] = count;
-    sifted.masks[piece.row * per_row + piece.col] = mask;
-  }
-
-  // A quick test in wide loads, which most pieces of a sparse matrix pass.
-  BELAY_HOST_DEVICE bool is_blank(Position piece) const {
-    struct alignas(16) Words {
-      Tally low;
-      Tally high;
-    };
-    if (dense.col_stride != 1 || (piece.col + 1) * kPiece > dense.cols) return false;
-    const auto* first = dense.at<std::byte>(0, 0) +
-                        (piece.row * dense.row_stride + piece.col * kPiece) * element_size;
-    if (reinterpret_cast<std::uintptr_t>(first) % sizeof(Words) != 0) return false;
-    Tally bits = 0;
-    for (std::size_t done = 0; done < std::size_t(kPiece * element_size); done += sizeof(Words)) {
-      const Words words = *reinterpret_cast<const Words*>(first + done);
-      bits |= words.low | words.high;
-    }
-    return bits == 0;
-  }
-
-  Strided dense;
-  int element_size;
-  Sifted sifted;
-};
-
-// For each piece, once the counts have been replaced by their running sum.
-struct PlacePiece {
-  BELAY_HOST_DEVICE void operator()(Index i) const {
-    const Position piece{i / sifted.per_row(), i % sifted.per_row()};
-    const Index start = sifted.counts[i];
-    if (piece.col == 0) csr.offsets.set(piece.row, start);
-    if (i == 0) csr.offsets.set(csr.rows, csr.cells);
-    for (Index k = start, bit = 0; k < sifted.counts[i + 1]; ++k, ++bit) {
-      while ((sifted.masks[i] >> bit & 1) == 0) ++bit;
-      csr.indices.set(k, piece.col * Sifted::kPiece + bit);
-      values.set(k, sifted.values[sifted.first_value(piece) + k - start]);
-    }
+  BELAY_HOST_DEVICE void operator()(Index k, Cursor& cursor) const {
+    if (k <= csr.rows) csr.offsets.set(k, sifted.counts[k * sifted.per_row]);
+    if (k >= csr.cells) return;
+    const Index piece = cursor.segment_of(sifted.counts, sifted.pieces, k);
+    const Position corner = sifted.corner(piece);
+    const Index place = corner.row * csr.cols + corner.col + k - sifted.counts[piece];
+    csr.indices.set(k, corner.col + sifted.columns[place]);
+    values.set(k, sifted.values[place]);
   }
 
   Sifted sifted;

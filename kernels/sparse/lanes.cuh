@@ -33,6 +33,10 @@ struct Team {
   __device__ Index number(unsigned block) const {
     return (Index(block) * kThreads + threadIdx.x) >> size_log();
   }
+  __device__ unsigned lanes() const {
+    return kAllLanes >> (kWarp - (1 << size_log()))
+                            << (threadIdx.x % kWarp >> size_log() << size_log());
+  }
   Index blocks_for(Index teams) const { return ceil_div(teams, kThreads >> size_log()); }
 
   // Gives every lane the sums along the row. All of `lanes` must call these.

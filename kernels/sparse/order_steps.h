@@ -35,19 +35,34 @@ struct Keys {
   int col_bits;
 };
 
-// For each slot. Its key is the block of `block` by `block` entries that it falls in.
+// For each slot. Its key is the block of `block` by `block` entries that it falls in, and its
+// payload is its element of `payloads` or else its number.
 struct MakeKey {
   using Memo = Cursor;
 
   BELAY_HOST_DEVICE void operator()(Index slot, Cursor& cursor) const {
     Position at = pattern.locate(slot, cursor).transposed_if(transpose);
     if (block > 1 && !at.is_padding()) at = {at.row / block, at.col / block};
-    keys.set(slot, at, slot);
+    keys.set(slot, at, payloads.or_identity(slot));
   }
 
   Pattern pattern;
   bool transpose;
   Index block;
+  Keys keys;
+  IndexArray payloads = {};
+};
+
+// For each run of `length` slots. Its key is where it starts, with `height` rows counted as one.
+struct MakeRunKey {
+  BELAY_HOST_DEVICE void operator()(Index run) const {
+    const Position at = slots.position(run * length);
+    keys.set(run, at.is_padding() ? at : Position{at.row / height, at.col}, run);
+  }
+
+  Keys slots;
+  Index length;
+  Index height;
   Keys keys;
 };
 
@@ -88,6 +103,47 @@ struct CompressRow {
 
   Pattern coo;
   IndexArray offsets;
+};
+
+// For each row and one more, of BSR or an ELL format: how many entries it has. Requires whole
+// blocks, and any padding at the ends of the lines.
+struct MeasureRow {
+  struct Padding {
+    BELAY_HOST_DEVICE bool operator[](Index rank) const {
+      return pattern.indices.raw(pattern.cell_at(line, rank)) == kPadding;
+    }
+
+    const Pattern& pattern;
+    Index line;
+  };
+
+  BELAY_HOST_DEVICE void operator()(Index row) const {
+    const Index line = row / pattern.block;
+    const Index cells = row < pattern.rows ? pattern.cells_in(line) : 0;
+    lengths[row] = count_below(Padding{pattern, line}, cells, true) * pattern.block;
+  }
+
+  Pattern pattern;
+  Index* lengths;
+};
+
+// For each entry of such a matrix, counted row by row.
+struct ListEntry {
+  using Memo = Cursor;
+
+  BELAY_HOST_DEVICE void operator()(Index k, Cursor& cursor) const {
+    const Index block = pattern.block;
+    const Index row = cursor.segment_of(starts, pattern.rows, k);
+    const Index rank = k - starts[row];
+    const Index cell = pattern.cell_at(row / block, rank / block);
+    columns.set(k, pattern.indices[cell] * block + rank % block);
+    slots.set(k, pattern.slot_at(cell, {row % block, rank % block}));
+  }
+
+  Pattern pattern;
+  IndexArray starts;
+  IndexArray columns;
+  IndexArray slots;
 };
 
 // For each sorted key. `columns` may be absent.

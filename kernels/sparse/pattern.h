@@ -30,6 +30,7 @@ struct Pattern {
   };
 
   BELAY_HOST_DEVICE bool padded() const { return format >= Format::kBlockedEll; }
+  BELAY_HOST_DEVICE bool whole_blocks() const { return rows % block == 0 && cols % block == 0; }
   BELAY_HOST_DEVICE Index slots() const { return cells * block * block; }
   BELAY_HOST_DEVICE Index lines() const { return blocks_in(format == Format::kCsc ? cols : rows); }
   BELAY_HOST_DEVICE Index span() const { return blocks_in(format == Format::kCsc ? rows : cols); }
@@ -53,7 +54,11 @@ struct Pattern {
             within >= slice ? cell - slice : -1};
   }
 
-  // The line's `rank`th cell. Requires an ELL format.
+  // A line's cells, padding included, and the `rank`th of them. Not for COO.
+  BELAY_HOST_DEVICE Index cells_in(Index line) const {
+    if (format == Format::kBlockedEll) return width;
+    return (offsets[line / slice + 1] - offsets[line / slice]) / slice;
+  }
   BELAY_HOST_DEVICE Index cell_at(Index line, Index rank) const {
     if (format == Format::kBlockedEll) return line * width + rank;
     return offsets[line / slice] + rank * slice + line % slice;

@@ -1,23 +1,28 @@
-#include "belay/kernels/dense/device.cuh"
+#include "belay/kernels/sparse/lanes.cuh"
 #include "belay/kernels/sparse/refresh.h"
 
 namespace belay::kernels::sparse {
 namespace {
-
-constexpr int kThreads = 256;
 
 template <class Bits>
 __global__ void refresh_values(const RefreshArgs args) {
   await_earlier_kernels();
   const Tally version = *args.updates + 1;
   if (args.seen[blockIdx.x] == version) return;
-  const Bits* __restrict__ from = static_cast<const Bits*>(args.from);
-  Bits* __restrict__ to = static_cast<Bits*>(args.to);
+  const Bits* from = static_cast<const Bits*>(args.from);
+  Bits* to = static_cast<Bits*>(args.to);
+  const Index step = gridDim.x * kThreads;
   for (Index set = 0; set < args.sets; ++set, from += args.from_count, to += args.to_count) {
-#pragma unroll 4
-    for (Index k = blockIdx.x * kThreads + threadIdx.x; k < args.to_count;
-         k += gridDim.x * kThreads) {
-      to[k] = from[args.slots[k]];
+    for (Index k = blockIdx.x * kThreads + threadIdx.x; k < args.to_count; k += kRun * step) {
+      Bits gathered[kRun];
+#pragma unroll
+      for (int u = 0; u < kRun; ++u) {
+        gathered[u] = from[args.slots[std::min(k + u * step, args.to_count - 1)]];
+      }
+#pragma unroll
+      for (int u = 0; u < kRun; ++u) {
+        if (k + u * step < args.to_count) to[k + u * step] = gathered[u];
+      }
     }
   }
   __syncthreads();

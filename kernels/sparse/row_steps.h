@@ -108,6 +108,64 @@ struct MeasureBand {
   std::int16_t* distances = nullptr;
 };
 
+// On a regular grid most rows have the same distances, and can all read one row's. For every
+// `spacing`th row, this enters it in `models` or counts it as a repeat of one there. Given
+// `starts`, it instead writes where each row is to read its distances.
+struct ShareDistances {
+  static constexpr int kModelsLog = 12;
+
+  BELAY_HOST_DEVICE void operator()(Index i) const {
+    const Index row = i * spacing;
+    const Index begin = rows.offsets[row];
+    const Index length = rows.length(row);
+    Index start = begin;
+    if (length <= long_row) {
+      auto hash = std::uint32_t(length);
+      for (Index k = 0; k < length; ++k) hash = (hash + distances[begin + k]) * 0x9e3779b1;
+      std::uint32_t& place = models[hash >> (32 - kModelsLog)];
+      const Index model = Index(starts.data != nullptr ? place : claim(place, row + 1)) - 1;
+      if (model >= 0 && rows.length(model) == length) start = rows.offsets[model];
+      for (Index k = 0; k < length && start != begin; ++k) {
+        if (distances[start + k] != distances[begin + k]) start = begin;
+      }
+    }
+    if (starts.data != nullptr) return starts.set(row, start);
+    if (start != begin) add_to(*repeats, 1);
+  }
+
+  Rows rows;
+  Index long_row;
+  const std::int16_t* distances;
+  Index spacing;
+  std::uint32_t* models;  // A hash table of rows, counted from 1. Zeros at first.
+  Tally* repeats = nullptr;
+  IndexArray starts = {};
+};
+
+// The entries of a row, less those at one end that lie outside a triangle.
+struct alignas(16) TrimmedRow {
+  Index begin;
+  std::uint32_t length;
+  std::uint32_t row;
+};
+
+// For each element of `order`, which lists rows.
+struct TrimRow {
+  BELAY_HOST_DEVICE void operator()(Index i) const {
+    const Index row = order[i];
+    Index begin = rows.offsets[row];
+    Index end = rows.offsets[row + 1];
+    while (lower && begin < end && rows.column(end - 1) > row) --end;
+    while (!lower && begin < end && rows.column(begin) < row) ++begin;
+    trimmed[i] = {begin, std::uint32_t(end - begin), std::uint32_t(row)};
+  }
+
+  Rows rows;
+  bool lower;
+  IndexArray order;
+  TrimmedRow* trimmed;
+};
+
 // For each row of a triangular matrix.
 struct CheckPivot {
   BELAY_HOST_DEVICE void operator()(Index row) const {

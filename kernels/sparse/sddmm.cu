@@ -5,101 +5,109 @@
 namespace belay::kernels::sparse {
 namespace {
 
-constexpr int kPieces = 2;  // Loads from each row that a lane has in flight.
+constexpr int kRunLength = SddmmArgs::kRunLength;
 
-// The rows of a and b for some consecutive slots. Padding reads row 0, and is not stored.
-struct Run {
-  __device__ Run(const Keys& positions, Index first) {
+// Gives each lane the team's sum for slot `team.along() % kSlots`. Each exchange halves the sums
+// that a lane still holds.
+template <class S, int kSlots>
+__device__ S sum_own(Team team, S (&sums)[kSlots]) {
 #pragma unroll
-    for (int u = 0; u < kRun; ++u) {
-      keys[u] = first + u < positions.count ? positions.keys[first + u]
-                                            : positions.first_of(positions.rows);
+  for (int half = kSlots / 2; half > 0; half /= 2) {
+    const bool upper = (threadIdx.x & half) != 0;
+#pragma unroll
+    for (int u = 0; u < half; ++u) {
+      sums[u] = (upper ? sums[u + half] : sums[u]) +
+                Team::exchange(upper ? sums[u] : sums[u + half], half);
     }
   }
+  constexpr int kSlotsLog = std::countr_zero(unsigned(kSlots));
+  return Team{kSlotsLog, team.along_log - kSlotsLog}.sum_along(sums[0]);
+}
 
-  __device__ bool stored(const Keys& positions, int u) const {
-    return keys[u] >> 32 != Tally(positions.rows);
-  }
-  __device__ std::uint32_t row(const Keys& positions, int u) const {
-    return stored(positions, u) ? keys[u] >> 32 : 0;
-  }
-  __device__ std::uint32_t col(int u) const { return std::uint32_t(keys[u]); }
-
-  Tally keys[kRun];
-};
-
-template <class T, int kPerLoad>
-struct Pieces {
-  // From column `k` on, `gap` apart, with zeros past the row's end.
-  __device__ void load(const Strided& dense, std::uint32_t row, Index k, int gap) {
-    const Index step = kPerLoad > 1 ? 1 : dense.col_stride;
-    const T* from = dense.at<T>(row, 0) + k * step;
+// The lanes of a team pass in the positions of a run's slots. Those mostly lie in one or two rows
+// of a, whose loads are then in flight together with b's.
+template <class T, int kPerLoad, class S, int kSlots, bool kOneRow>
+__device__ S multiply_run(const SddmmArgs& args, Team team, unsigned row, unsigned col) {
+  unsigned rows[kSlots];
+  unsigned cols[kSlots];
 #pragma unroll
-    for (int p = 0; p < kPieces; ++p) {
-      at[p] = p == 0 || k + p * gap < dense.cols ? load_aligned<kPerLoad>(from + p * gap * step)
-                                                 : Pack<T, kPerLoad>{};
-    }
+  for (int u = 0; u < kSlots; ++u) {
+    rows[u] = kOneRow ? row : __shfl_sync(kAllLanes, row, u, kSlots);
+    cols[u] = __shfl_sync(kAllLanes, col, u, kSlots);
   }
-
-  Pack<T, kPerLoad> at[kPieces];
-};
-
-// Neighbouring slots mostly share the row of a, which is then loaded once.
-template <class T, int kPerLoad, class S>
-__device__ void multiply_run(const SddmmArgs& args, Team team, const Run& run, S (&sums)[kRun]) {
-  const int gap = kPerLoad << team.along_log;
+  S sums[kSlots] = {};
 #pragma unroll 1
-  for (Index k = team.along() * kPerLoad; k < args.a.cols; k += kPieces * gap) {
-    Pieces<T, kPerLoad> a;
-    Pieces<T, kPerLoad> b[kRun];
-    a.load(args.a, run.row(args.positions, 0), k, gap);
+  for (Index k = team.along() * kPerLoad; k < args.a.cols; k += kPerLoad << team.along_log) {
+    const auto load = [k](const Strided& dense, unsigned line) {
+      return load_bits<kPerLoad>(dense.at<T>(line, 0) + (kPerLoad > 1 ? k : k * dense.col_stride));
+    };
+    Bits<T, kPerLoad> of_b[kSlots];
+    auto of_a = load(args.a, rows[0]);
+    const auto last = kOneRow ? of_a : load(args.a, rows[kSlots - 1]);
 #pragma unroll
-    for (int u = 0; u < kRun; ++u) b[u].load(args.b, run.col(u), k, gap);
+    for (int u = 0; u < kSlots; ++u) of_b[u] = load(args.b, cols[u]);
 #pragma unroll
-    for (int u = 0; u < kRun; ++u) {
-      const std::uint32_t row = run.row(args.positions, u);
-      if (u > 0 && row != run.row(args.positions, u - 1)) a.load(args.a, row, k, gap);
+    for (int u = 0; u < kSlots; ++u) {
+      if (!kOneRow && u > 0 && rows[u] != rows[u - 1]) {
+        of_a = rows[u] == rows[kSlots - 1] ? last : load(args.a, rows[u]);
+      }
+      const auto x = same_bits<Pack<T, kPerLoad>>(of_a);
+      const auto y = same_bits<Pack<T, kPerLoad>>(of_b[u]);
 #pragma unroll
-      for (int i = 0; i < kPieces * kPerLoad; ++i) {
-        const S x = conjugate_if(args.conjugate_a, S(a.at[i / kPerLoad].at[i % kPerLoad]));
-        const S y = conjugate_if(args.conjugate_b, S(b[u].at[i / kPerLoad].at[i % kPerLoad]));
-        sums[u] = multiply_add(sums[u], x, y);
+      for (int i = 0; i < kPerLoad; ++i) {
+        sums[u] = multiply_add(sums[u], conjugate_if(args.conjugate_a, S(x.at[i])),
+                               conjugate_if(args.conjugate_b, S(y.at[i])));
       }
     }
   }
-  team.sum_each_along(sums);
+  return sum_own(team, sums);
 }
 
-// In each round a team takes a run of slots, and has the next one's positions on their way.
-template <class T, class S, int kPerLoad>
-__global__ void __launch_bounds__(kThreads, 3)
+// In each round a team takes `kSlots` slots of a run. At the start, each lane finds one round's and
+// calls their positions into the cache. Padding reads row 0, and is not stored.
+template <class T, class S, int kPerLoad, int kSlots>
+__global__ void __launch_bounds__(kThreads, kSlots == kRunLength ? 3 : 4)
     multiply_at_entries(const __grid_constant__ SddmmArgs args, const Team team, const int rounds) {
   await_earlier_kernels();
-  const int per_round = kRun * (kThreads >> team.along_log);
-  Index first = team.number(blockIdx.x * rounds) * kRun;
-  Run next(args.positions, first);
+  const Keys& positions = args.positions;
+  const int lane = threadIdx.x % kSlots;
+  Index first = lane < rounds ? team.number(blockIdx.x * rounds + lane) * kSlots : positions.count;
+  if (args.runs != nullptr && first < round_up(positions.count, kRunLength) && lane < rounds) {
+    first = args.runs[Tally(first) / kRunLength] * kRunLength + Tally(first) % kRunLength;
+  }
+  if (first < positions.count) asm("prefetch.global.L2 [%0];" ::"l"(positions.keys + first));
+  const auto key_of = [&](Index slot) {
+    return slot < positions.count ? positions.keys[slot] : Tally(positions.rows) << 32;
+  };
+  Index next_slot = __shfl_sync(kAllLanes, first, 0, kSlots) + lane;
+  Tally next_key = key_of(next_slot);
 #pragma unroll 1
-  for (int round = 0; round < rounds; ++round, first += per_round) {
-    const Run run = next;
-    if (round + 1 < rounds) next = Run(args.positions, first + per_round);
-    S sums[kRun] = {};
-    multiply_run<T, kPerLoad>(args, team, run, sums);
-#pragma unroll
-    for (int u = 0; u < kRun; ++u) {
-      if (team.along() != 0 || !run.stored(args.positions, u)) continue;
-      update(static_cast<T*>(args.values)[first + u], read<S>(args.alpha), sums[u],
-             read<S>(args.beta));
+  for (int round = 0; round < rounds; ++round) {
+    const Index slot = next_slot;
+    const bool stored = next_key >> 32 != Tally(positions.rows);
+    const unsigned row = stored ? next_key >> 32 : 0;
+    const auto col = unsigned(next_key);
+    next_slot = __shfl_sync(kAllLanes, first, round + 1, kSlots) + lane;
+    next_key = key_of(next_slot);
+    const S sum = __all_sync(kAllLanes, row == __shfl_sync(kAllLanes, row, 0, kSlots))
+                      ? multiply_run<T, kPerLoad, S, kSlots, true>(args, team, row, col)
+                      : multiply_run<T, kPerLoad, S, kSlots, false>(args, team, row, col);
+    if (stored && team.along() < kSlots) {
+      update(static_cast<T*>(args.values)[slot], read<S>(args.alpha), sum, read<S>(args.beta));
     }
   }
 }
 
-template <class T, class S, int kPerLoad>
+template <class T, class S, int kPerLoad, int kSlots>
 cudaError_t launch_entries(const SddmmArgs& args, cudaStream_t stream) {
-  const Team team{.along_log = log_covering(args.a.cols / (2 * kPieces * kPerLoad))};
-  const Index blocks = team.blocks_for(ceil_div(args.positions.count, kRun));
-  const int rounds = int(std::clamp<Index>(blocks / 4096, 1, 8));
-  return launch_early<multiply_at_entries<T, S, kPerLoad>>({ceil_div(blocks, rounds), kThreads},
-                                                           stream, args, team, rounds);
+  const Index teams = round_up(args.positions.count, kRunLength) / kSlots;
+  const int per_lane = teams < 1 << 12 ? 1 : 4;  // Loads from each row.
+  const Team team{.along_log =
+                      log_covering(std::max<Index>(args.a.cols / kPerLoad / per_lane, kSlots))};
+  const Index blocks = team.blocks_for(teams);
+  const int rounds = int(std::clamp<Index>(blocks / 2048, 1, kSlots));
+  return launch_early<multiply_at_entries<T, S, kPerLoad, kSlots>>(
+      {ceil_div(blocks, rounds), kThreads}, stream, args, team, rounds);
 }
 
 cudaError_t launch_sddmm(const SddmmArgs& args, cudaStream_t stream) {
@@ -108,8 +116,11 @@ cudaError_t launch_sddmm(const SddmmArgs& args, cudaStream_t stream) {
     using S = Native<ScalarOf<Element>>;
     const bool wide = adjacent_per_lane(args.a, sizeof(T)) >= kPerAccess<T> &&
                       adjacent_per_lane(args.b, sizeof(T)) >= kPerAccess<T>;
-    return wide ? launch_entries<T, S, kPerAccess<T>>(args, stream)
-                : launch_entries<T, S, 1>(args, stream);
+    if (!wide) return launch_entries<T, S, 1, kRunLength>(args, stream);
+    // Short rows would leave half of a run's lanes idle.
+    return args.a.cols <= kPerAccess<T> * kRunLength / 2
+               ? launch_entries<T, S, kPerAccess<T>, kRunLength / 2>(args, stream)
+               : launch_entries<T, S, kPerAccess<T>, kRunLength>(args, stream);
   });
 }
 

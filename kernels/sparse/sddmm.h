@@ -11,8 +11,11 @@ namespace belay::kernels::sparse {
 // values[s] = alpha * (row i of a) . (row j of b) + beta * values[s], where slot s is at (i, j).
 // Padding is left alone. Any strides work, and adjacent elements in the rows work best.
 struct SddmmArgs {
+  static constexpr int kRunLength = 8;  // Consecutive slots that are computed together.
+
   ElementType type{};
-  Keys positions{};  // Of each slot, at least one, with 32 bits for the column.
+  Keys positions{};             // Of each slot, at least one, with 32 bits for the column.
+  const Index* runs = nullptr;  // The order in which to take them. If absent, as they lie.
   void* values = nullptr;
   Strided a{};
   Strided b{};

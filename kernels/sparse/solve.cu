@@ -5,6 +5,8 @@
 namespace belay::kernels::sparse {
 namespace {
 
+constexpr std::uint32_t kNoColumn = UINT32_MAX;
+
 template <class T>
 using WordOf = std::conditional_t<sizeof(T) == 4, unsigned, Tally>;
 
@@ -25,16 +27,20 @@ __device__ void post(T* place, T result) {
   for (const auto word : words) *to++ = word - (~word == 0 ? 1 : 0);
 }
 
-// Returns false if the result is not there yet.
+// A result as it stands on the board, where it may not have been posted yet.
 template <class T>
-__device__ bool collect(const T* place, T& result) {
+struct Awaited {
+  __device__ void reset(bool needed) {
+    for (auto& word : words) word = needed ? ~WordOf<T>{0} : 0;
+  }
+  __device__ bool posted() const { return ~words[0] != 0 && ~words[kWords<T> - 1] != 0; }
+  __device__ void poll(const T* place) {
+    const volatile auto* from = reinterpret_cast<const WordOf<T>*>(place);
+    for (auto& word : words) word = *from++;
+  }
+
   WordOf<T> words[kWords<T>];
-  const volatile auto* from = reinterpret_cast<const WordOf<T>*>(place);
-  bool posted = true;
-  for (auto& word : words) posted &= ~(word = *from++) != 0;
-  memcpy(&result, words, sizeof result);
-  return posted;
-}
+};
 
 // Blocks are numbered as they start, so a block waits only for ones that are running or done.
 __device__ Tally take_ticket(void* board) {
@@ -45,46 +51,66 @@ __device__ Tally take_ticket(void* board) {
 }
 
 // Feeds the team's share of a row to `take(col, value, result)` as the results arrive, and calls
-// `finish(lanes)` in the whole team when all have. Teams of one warp may depend on each other, so
-// the warp polls together and no lane ever blocks. `values` may be null.
-template <class T, class Take, class Finish>
-__device__ void await_row(const TriangularRows& a, Team team, Index row, bool active,
-                          const T* values, const T* results, Index stride, Take take,
-                          Finish finish) {
-  const int step = 1 << team.along_log;
-  const unsigned first_lane = threadIdx.x % kWarp >> team.size_log() << team.size_log();
-  const unsigned lanes = kAllLanes >> (kWarp - (1 << team.size_log())) << first_lane;
-  Index k = active ? a.rows.offsets.raw(row) + team.along() : 0;
-  const Index end = active ? a.rows.offsets.raw(row + 1) : 0;
-  Index col = 0;
-  T value{};
-  const auto load_entry = [&] {
-    if (k < end) col = a.rows.column(k);
-    if (k < end && values != nullptr) value = values[k];
+// `finish(lanes)` in the whole team when all have. A lane awaits `kBatch` results at once. Teams of
+// one warp may depend on each other, so the warp polls together and no lane ever blocks. It goes
+// towards the diagonal, since results there tend to come last. `values` may be null.
+template <int kBatch, class T, class Take, class Finish>
+__device__ void await_row(const TriangularRows& a, Team team, TrimmedRow own, const T* values,
+                          const T* results, Index stride, Take take, Finish finish) {
+  const unsigned lanes = team.lanes();
+  Index k = team.along();
+  std::uint32_t cols[kBatch];
+  T entries[kBatch] = {};
+  Awaited<T> awaited[kBatch];
+  const auto load_entries = [&] {
+#pragma unroll
+    for (int u = 0; u < kBatch; ++u) {
+      const Index rank = k + (u << team.along_log);
+      const Index entry = own.begin + (a.lower ? rank : own.length - 1 - rank);
+      cols[u] = rank < own.length ? a.rows.column(entry) : kNoColumn;
+      if (rank < own.length && values != nullptr) entries[u] = values[entry];
+    }
+#pragma unroll
+    for (int u = 0; u < kBatch; ++u) {
+      awaited[u].reset(cols[u] != kNoColumn && a.depends(own.row, cols[u]));
+    }
   };
-  load_entry();
+  load_entries();
   for (unsigned waiting = kAllLanes; waiting != 0;) {
-    while (k < end) {
-      T result{};
-      if (a.depends(row, col) && !collect(results + col * stride, result)) break;
-      take(col, value, result);
-      k += step;
-      load_entry();
+    while (k < own.length) {
+#pragma unroll
+      for (int u = 0; u < kBatch; ++u) {
+        if (!awaited[u].posted()) awaited[u].poll(results + cols[u] * stride);
+      }
+      bool posted = true;
+#pragma unroll
+      for (const Awaited<T>& result : awaited) posted &= result.posted();
+      if (!posted) break;
+#pragma unroll
+      for (int u = 0; u < kBatch; ++u) {
+        if (cols[u] != kNoColumn) take(cols[u], entries[u], same_bits<T>(awaited[u]));
+      }
+      k += kBatch << team.along_log;
+      load_entries();
     }
     const bool unfinished = (waiting & lanes) != 0;
-    waiting = __ballot_sync(kAllLanes, k < end);
+    waiting = __ballot_sync(kAllLanes, k < own.length);
     if (unfinished && (waiting & lanes) == 0) finish(lanes);
   }
 }
 
 __global__ void find_row_levels(const __grid_constant__ FindLevelsArgs args, const Team team) {
+  const Rows& rows = args.a.rows;
   const Index position = team.number(take_ticket(args.board));
-  const bool active = position < args.a.rows.count;
+  const bool active = position < rows.count;
   const Index row = args.a.in_natural_order(position);
+  const TrimmedRow own =
+      active ? TrimmedRow{rows.offsets[row], unsigned(rows.length(row)), unsigned(row)}
+             : TrimmedRow{};
   unsigned* levels = results_on<unsigned>(args.board);
   unsigned level = 0;
-  await_row<unsigned>(
-      args.a, team, row, active, nullptr, levels, 1,
+  await_row<2, unsigned>(
+      args.a, team, own, nullptr, levels, 1,
       [&](Index col, unsigned, unsigned below) {
         if (args.a.depends(row, col)) level = max(level, below + 1);
       },
@@ -98,36 +124,35 @@ __global__ void find_row_levels(const __grid_constant__ FindLevelsArgs args, con
       });
 }
 
-template <class T>
-__global__ void solve_rows(const __grid_constant__ SolveArgs args, const Team team,
-                           const unsigned panels) {
+template <class T, int kBatch>
+__global__ void __launch_bounds__(kThreads)
+    solve_rows(const __grid_constant__ SolveArgs args, const Team team, const unsigned panels) {
   const Tally ticket = take_ticket(args.board);
   const Index position = team.number(ticket / panels);
   const Index col = Index(ticket % panels << team.across_log) + team.across();
   const bool active = position < args.a.rows.count && col < args.x.cols;
-  const Index row = active ? args.order.raw(position) : 0;
-  const T* values = static_cast<const T*>(args.values);
+  const TrimmedRow own = active ? args.order[position] : TrimmedRow{};
   T* results = results_on<T>(args.board) + col;
   T rest{};
   T pivot{};
   if (active && team.along() == 0) {
     const T alpha = read<T>(args.alpha);
-    if (alpha != T(0)) rest = alpha * conjugate_if(args.conjugate_b, *args.b.at<T>(row, col));
+    if (alpha != T(0)) rest = alpha * conjugate_if(args.conjugate_b, *args.b.at<T>(own.row, col));
   }
-  await_row(
-      args.a, team, row, active, values, results, args.x.cols,
+  await_row<kBatch>(
+      args.a, team, own, static_cast<const T*>(args.values), results, args.x.cols,
       [&](Index other, T value, T x) {
         const T entry = conjugate_if(args.conjugate_a, value);
-        if (args.a.depends(row, other)) rest = multiply_add(rest, -entry, x);
-        if (other == row) pivot = entry;
+        if (args.a.depends(own.row, other)) rest = multiply_add(rest, -entry, x);
+        if (other == own.row) pivot = entry;
       },
       [&](unsigned lanes) {
         rest = team.sum_along(rest, lanes);
-        pivot = team.sum_along(pivot, lanes);
+        if (!args.unit_diagonal) pivot = team.sum_along(pivot, lanes);
         if (!active || team.along() != 0) return;
         const T x = args.unit_diagonal ? rest : rest / pivot;
-        post(results + row * args.x.cols, x);
-        *args.x.at<T>(row, col) = x;
+        post(results + own.row * args.x.cols, x);
+        *args.x.at<T>(own.row, col) = x;
         if (!args.unit_diagonal && pivot == T(0)) *args.singular = 1;
       });
 }
@@ -144,18 +169,35 @@ cudaError_t launch_find_levels(const FindLevelsArgs& args, cudaStream_t stream) 
                 team);
 }
 
+// A long row holds up all that depend on it, so it gets more lanes if it is far longer than the
+// rest or the chip has lanes to spare. Where levels fill the chip, lanes are better spent on more
+// rows.
+Team choose_team(const SolveArgs& args) {
+  constexpr Index kBusyLanes = 1 << 16;
+  const TriangularRows& a = args.a;
+  const Index results = args.x.rows * args.x.cols;
+  const bool spread =
+      a.longest_length > 1024 + 32 * a.mean_length || (a.longest_length > 32 && results <= 1 << 16);
+  const int across_log = log_covering(args.x.cols, spread ? 2 : kWarpLog);
+  const Index wanted = std::max(a.mean_length / 2, std::min<Index>(a.longest_length, 8));
+  const Index to_spare = kBusyLanes * args.level_count / results;
+  const Index lanes =
+      spread ? a.longest_length : std::min(wanted, std::max(to_spare, a.mean_length / 16));
+  return {across_log, log_covering(lanes, kWarpLog - across_log)};
+}
+
 cudaError_t launch_solve(const SolveArgs& args, cudaStream_t stream) {
   const cudaError_t status =
       clear(args.board, args.x.rows * args.x.cols, size_of(args.type), stream);
   if (status != cudaSuccess) return status;
-  // A row far longer than the rest holds up all that depend on it, so it needs lanes along it.
-  const bool skewed = args.a.longest_length > 1024 + 32 * args.a.mean_length;
-  const int across_log = log_covering(args.x.cols, skewed ? 2 : kWarpLog);
-  const Team team{across_log, log_covering(args.a.mean_length, kWarpLog - across_log)};
-  const Index panels = ceil_div(args.x.cols, 1 << across_log);
+  const Team team = choose_team(args);
+  const Index panels = ceil_div(args.x.cols, 1 << team.across_log);
   const Grid grid{team.blocks_for(args.x.rows) * panels, kThreads};
+  // With one column and even rows, a shorter polling loop gains more than overlapping loads.
+  const bool singly = args.x.cols == 1 && args.a.longest_length <= 8 * args.a.mean_length;
   return visit_element<float, double, c32, c64>(args.type, [&]<class T>() {
-    return launch(solve_rows<Native<T>>, grid, stream, args, team, panels);
+    const auto kernel = singly ? solve_rows<Native<T>, 1> : solve_rows<Native<T>, 2>;
+    return launch(kernel, grid, stream, args, team, panels);
   });
 }
 

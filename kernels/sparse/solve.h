@@ -46,7 +46,8 @@ struct SolveArgs {
   bool conjugate_a = false;
   bool conjugate_b = false;
   bool unit_diagonal = false;
-  IndexArray order{};     // The rows by level.
+  const TrimmedRow* order = nullptr;  // The rows by level.
+  Index level_count = 1;
   void* board = nullptr;  // For a result for each element of x.
   Strided b{};
   Strided x{};

@@ -19,11 +19,14 @@ struct SortArgs {
   bool* in_second;
 };
 
-// Replaces each element by the sum of those before it.
+// Replaces each element by the sum of those before it, and then makes a delivery.
 struct RunningSumArgs {
+  static constexpr Index kMostWithoutScratch = 1 << 15;
+
   Index* data;
   Index count;
   void* scratch;
+  Deliver delivery;
 };
 
 // What either needs as scratch. CUB can be asked only with a GPU present, so this is a bound with

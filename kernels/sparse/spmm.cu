@@ -112,7 +112,7 @@ __device__ void multiply(const SpmmArgs& args, const Shape& shape, unsigned bloc
   const bool writes = length >= 0 && team.along() == 0;
 
   S sums[kPerLane] = {};
-  if (kChunks && kPerLane == 1 && team.across_log == 0) {
+  if (kPerLane == 1 && team.along_log == kWarpLog) {
     accumulate<T, kAdjacent, kWarp>(args, team, begin, length, own, sums);
   } else {
     accumulate<T, kAdjacent, 1>(args, team, begin, length, own, sums);

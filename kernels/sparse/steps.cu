@@ -8,6 +8,7 @@ constexpr int kThreads = 256;
 
 template <class OneStep>
 __global__ void apply(const Index count, const __grid_constant__ OneStep step) {
+  await_earlier_kernels();
   run_thread(step, count, Index(blockIdx.x) * kThreads + threadIdx.x);
 }
 
@@ -15,7 +16,7 @@ cudaError_t launch_for_each(const ForEachArgs& args, cudaStream_t stream) {
   return std::visit(
       [&]<class OneStep>(const OneStep& step) {
         const Grid grid{blocks_for(threads_for<OneStep>(args.count), kThreads), kThreads};
-        return launch(apply<OneStep>, grid, stream, args.count, step);
+        return launch_early<apply<OneStep>>(grid, stream, args.count, step);
       },
       args.step);
 }

@@ -17,11 +17,12 @@
 
 namespace belay::kernels::sparse {
 
-using Step = std::variant<CheckOffset, CheckCell, HashCell, MakeZeroBased, ClearPadding,
-                          CountUpdate, MakeKey, FindRepeat, MarkLeader, FindRowStart, CompressRow,
-                          UnpackKey, MeasureSlice, CopyIndex, PlaceEntry, SiftPiece, PlacePiece,
-                          Scatter, SurveyRow, MeasureBand, CheckPivot, CountTerms, ListTerm,
-                          ListRun, SumTerms, RedirectPadding, FindPositive, ApplySum>;
+using Step = std::variant<Deliver, CheckOffset, CheckCell, HashCell, MakeZeroBased, ClearPadding,
+                          CountUpdate, MakeKey, MakeRunKey, FindRepeat, MarkLeader, FindRowStart,
+                          CompressRow, MeasureRow, ListEntry, UnpackKey, MeasureSlice, CopyIndex,
+                          PlaceEntry, CopyEntries, PlaceSifted, Scatter, SurveyRow, MeasureBand,
+                          ShareDistances, TrimRow, CheckPivot, CountTerms, ListTerm, ListRun,
+                          SumTerms, RedirectPadding, FindPositive, ApplySum>;
 
 // A step with a Memo keeps it over the several ascending positions that one thread takes, given
 // enough of them. They lie a warp's width apart, so that neighbours still touch neighbouring
@@ -38,7 +39,7 @@ BELAY_HOST_DEVICE int per_thread(Index count) {
 
 template <class OneStep>
 Index threads_for(Index count) {
-  return ((count - 1) / (per_thread<OneStep>(count) * kSpacing) + 1) * kSpacing;
+  return ceil_div(count, per_thread<OneStep>(count) * kSpacing) * kSpacing;
 }
 
 template <class OneStep>

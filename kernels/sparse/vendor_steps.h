@@ -6,22 +6,14 @@
 
 namespace belay::kernels::sparse {
 
-// For each line of Blocked-ELL. cuSPARSE reads a padding cell as block column 0, and so would bring
-// in any NaN there. This copies the indices with padding pointed at a column that the line has.
+// For each cell of Blocked-ELL: copies its index, with padding pointed just past b's last row.
 struct RedirectPadding {
-  BELAY_HOST_DEVICE void operator()(Index line) const {
-    const Index first = line * pattern.width;
-    Index own = kPadding;
-    for (Index k = first; k < first + pattern.width; ++k) own = std::max(own, pattern.indices[k]);
-    if (own == kPadding) empty_line->note(line);
-    for (Index k = first; k < first + pattern.width; ++k) {
-      to.set(k, pattern.indices[k] == kPadding ? own : pattern.indices[k]);
-    }
+  BELAY_HOST_DEVICE void operator()(Index k) const {
+    to.set(k, pattern.indices[k] == kPadding ? pattern.span() : pattern.indices[k]);
   }
 
   Pattern pattern;
   IndexArray to;
-  FirstPosition* empty_line;
 };
 
 // For each element of a dense matrix, counted down the columns.

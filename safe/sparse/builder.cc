@@ -66,11 +66,11 @@ Result<> Builder::sort(Held<Keys>& held, SortBy by) {
 }
 
 Result<Index> Builder::running_sum(Index* data, Index count) {
-  BELAY_TRY(const Array scratch, allocate(scratch_bytes(count + 1), 1));
-  BELAY_TRY(enqueue([&](Launch& launch) {
-    return kernels::sparse::running_sum({data, count + 1, scratch->data()}, launch.stream());
-  }));
-  return read(data + count);
+  const bool is_short = count < RunningSumArgs::kMostWithoutScratch;
+  BELAY_TRY(const Array scratch, allocate(is_short ? 0 : scratch_bytes(count + 1), 1));
+  return fetch(data + count, [&](Launch& launch, const Deliver& total) {
+    return kernels::sparse::running_sum({data, count + 1, scratch->data(), total}, launch.stream());
+  });
 }
 
 Result<Builder::Ranks> Builder::rank(const Keys& keys) {

@@ -22,6 +22,9 @@ struct Held {
   View view;
 };
 
+// Applies a step within an operation's body.
+sys::Status run(Launch& launch, Index count, const Step& step);
+
 class Builder {
  public:
   Builder(StreamArg stream, const char* name) : op(stream, name) {}
@@ -56,10 +59,8 @@ class Builder {
   // These wait.
   template <class T>
   Result<T> read(const T* from) {
-    return op.fetch<T>(operands(), [&](Launch& launch, T* to) {
-      return sys::cudaMemcpyAsync(to, from, sizeof(T), sys::cudaMemcpyDeviceToHost,
-                                  launch.stream());
-    });
+    return fetch(from,
+                 [](Launch& launch, const Deliver& step) { return sparse::run(launch, 1, step); });
   }
   Result<Index> read(const IndexArray& array, Index k);
 
@@ -77,13 +78,22 @@ class Builder {
  private:
   Operands operands();
 
+  // Waits for `*from`, which `body(launch, delivery)` is to deliver.
+  template <class T>
+  Result<T> fetch(const T* from, const auto& body) {
+    T value;
+    BELAY_TRY(op.fetch_bytes(operands(), &value, sizeof value,
+                             [&](Launch& launch, Operation::Mailbox* mailbox) -> Result<> {
+                               return body(launch, Deliver{from, sizeof(T) / 4, mailbox->value,
+                                                           &mailbox->ready});
+                             }));
+    return value;
+  }
+
   std::vector<Operand> inputs_;
   std::vector<std::weak_ptr<const Buffer>> arrays_;
   std::vector<Operand> operands_;
 };
-
-// Applies a step within an operation's body.
-sys::Status run(Launch& launch, Index count, const Step& step);
 
 // The product, or kNoLimit where that would overflow.
 constexpr Index capped_product(std::initializer_list<Index> factors) {

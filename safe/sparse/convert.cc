@@ -1,5 +1,5 @@
-// Every conversion takes one path: sort the source's slots by the target's cells, size the target,
-// and put each value in its place.
+// A conversion sorts the source's slots by the target's cells, sizes the target, and puts each
+// value in its place.
 #include "belay/kernels/dense/map.h"
 #include "belay/safe/blas/batch.h"
 #include "belay/safe/sparse/storage.h"
@@ -27,8 +27,9 @@ Result<Held<IndexArray>> measure_slices(Builder& builder, const IndexArray& star
 // ascends within each row needs no sorting by column.
 Builder::SortBy sorting_needed(const Storage& source, bool transpose, Index block) {
   const Format format = source.pattern.format;
-  if (!source.ordered || block > 1 || format == Format::kSlicedEll)
+  if (!source.ordered || block > 1 || format == Format::kSlicedEll) {
     return Builder::SortBy::kPosition;
+  }
   const bool in_order = format <= Format::kCoo && transpose == (format == Format::kCsc);
   return in_order ? Builder::SortBy::kNothing : Builder::SortBy::kRow;
 }
@@ -40,7 +41,21 @@ Result<StoragePtr> rearrange(Builder& builder, Types types, const AnyInput& a,
   const Pattern& source = a.storage->pattern;
   const bool transpose = a.transposed != (shape.format == Format::kCsc);
   const Builder::SortBy by = sorting_needed(*a.storage, transpose, shape.block);
-  BELAY_TRY(const auto keys, sorted_keys(builder, source, transpose, shape.block, by));
+  const ValueArray values = a.storage->value_array(a.conjugated);
+  const bool only_entries = shape.format <= Format::kCoo;
+  if (by == Builder::SortBy::kNothing && only_entries) {
+    shape.cells = source.cells;
+    BELAY_TRY(StoragePtr copy, allocate_storage(builder, types, shape));
+    const CopyEntries step(source, values, copy->pattern, copy->value_array());
+    BELAY_TRY(builder.run(step.positions(), step));
+    return copy;
+  }
+
+  // Values as large as a slot's number are sorted in its place, which saves gathering them.
+  const bool wide = needs_wide_indices(source.slots());
+  const bool carried = shape.block == 1 && size_of(types.value) == index_size(wide);
+  BELAY_TRY(const auto keys, sorted_keys(builder, source, transpose, shape.block, by,
+                                         {carried ? values.data : nullptr, wide}));
   Builder::Ranks ranks{.distinct = source.slots()};
   if (by == Builder::SortBy::kPosition || a.storage->has_padding) {
     BELAY_TRY(ranks, builder.rank(keys.view));
@@ -56,7 +71,8 @@ Result<StoragePtr> rearrange(Builder& builder, Types types, const AnyInput& a,
     BELAY_TRY(offsets, measure_slices(builder, starts.view, shape));
   }
 
-  BELAY_TRY(StoragePtr storage, allocate_storage(builder, types, shape));
+  BELAY_TRY(StoragePtr storage,
+            allocate_storage(builder, types, shape, only_entries ? Fill::kNothing : Fill::kZeros));
   const Pattern& target = storage->pattern;
   if (target.format != Format::kCoo) {
     BELAY_TRY(builder.run(target.offset_count(), CopyIndex{offsets.view, target.offsets}));
@@ -68,36 +84,36 @@ Result<StoragePtr> rearrange(Builder& builder, Types types, const AnyInput& a,
                                   launch.stream());
     }));
   }
+  const IndexArray& payloads = keys.view.payloads;
+  const ValueArray from{carried ? payloads.data : values.data, values.type, values.conjugated};
   BELAY_TRY(builder.run(keys.view.count, PlaceEntry{keys.view,
                                                     {ranks.data, true},
                                                     starts.view,
                                                     source,
                                                     transpose,
-                                                    a.storage->value_array(a.conjugated),
+                                                    from,
+                                                    carried ? IndexArray{} : payloads,
                                                     target,
                                                     storage->value_array()}));
   return storage;
 }
 
 Result<StoragePtr> dense_to_csr(Builder& builder, Types types, const Region& dense) {
-  const int size = size_of(types.value);
-  Sifted sifted{dense.cols};
-  const Index pieces = dense.rows * sifted.per_row();
-  BELAY_TRY(const Array counts, builder.allocate(pieces + 1, sizeof(Index), Fill::kZeros));
-  BELAY_TRY(const Array masks, builder.allocate(pieces, sizeof(std::uint32_t)));
-  BELAY_TRY(const Array values, builder.allocate(dense.size(), size));
-  sifted = {dense.cols,
-            counts->data<Index>(),
-            masks->data<std::uint32_t>(),
-            {values->data(), types.value}};
-  BELAY_TRY(builder.run(pieces, SiftPiece{Dense{dense}.strided(), size, sifted}));
+  SiftArgs args{Dense{dense}.strided(), Sifted(Dense{dense}.strided())};
+  Sifted& sifted = args.sifted;
+  BELAY_TRY(const Array counts, builder.allocate(sifted.pieces + 1, sizeof(Index)));
+  BELAY_TRY(const Array columns, builder.allocate(dense.size(), sizeof(std::uint16_t)));
+  BELAY_TRY(const Array values, builder.allocate(dense.size(), size_of(types.value)));
+  sifted.counts = counts->data<Index>();
+  sifted.columns = columns->data<std::uint16_t>();
+  sifted.values = {values->data(), types.value};
+  BELAY_TRY(builder.enqueue([&](Launch& launch) { return sift(args, launch.stream()); }));
 
   Pattern shape{.rows = dense.rows, .cols = dense.cols};
-  BELAY_TRY(shape.cells, builder.running_sum(sifted.counts, pieces));
+  BELAY_TRY(shape.cells, builder.running_sum(sifted.counts, sifted.pieces));
   BELAY_TRY(StoragePtr csr, allocate_storage(builder, types, shape));
-  BELAY_TRY(builder.run(pieces, PlacePiece{sifted, csr->pattern, csr->value_array()}));
-  // With no pieces, the offsets are those of no entries.
-  if (pieces == 0) BELAY_TRY(builder.run(dense.rows + 1, CompressRow{{}, csr->pattern.offsets}));
+  BELAY_TRY(builder.run(std::max(shape.cells, shape.offset_count()),
+                        PlaceSifted{sifted, csr->pattern, csr->value_array()}));
   return csr;
 }
 

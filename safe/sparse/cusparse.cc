@@ -19,14 +19,15 @@ const char* missing_from_vendor(const SpmmProblem& problem) {
   if (format == Format::kCoo && !storage.ordered) return "needs COO sorted by row";
   if (format == Format::kSlicedEll && !is_spmv(problem)) return "has no Sliced-ELL SpMM";
   if (pattern.column_major_blocks && !is_spmv(problem)) return "needs row-major blocks in SpMM";
-  if (pattern.rows % pattern.block != 0 || pattern.cols % pattern.block != 0) {
-    return "needs whole blocks";
-  }
-  if (format == Format::kBlockedEll && (pattern.indices.wide || pattern.width > pattern.span())) {
+  if (!pattern.whole_blocks()) return "needs whole blocks";
+  if (format == Format::kBlockedEll &&
+      (pattern.indices.wide || needs_wide_indices(pattern.cols + pattern.block) ||
+       pattern.width > pattern.span())) {
     return "needs Blocked-ELL with 32-bit indices, and no wider than the matrix";
   }
-  if (format == Format::kBlockedEll && is_complex(storage.type))
+  if (format == Format::kBlockedEll && is_complex(storage.type)) {
     return "has no complex Blocked-ELL";
+  }
   if (vendor_algorithm(problem) < 0) return "has no such algorithm for this product";
   return nullptr;
 }
@@ -46,6 +47,10 @@ const char* wrong_in_vendor(const SpmmProblem& problem, sys::Version version) {
   }
   if (format == Format::kBlockedEll && storage.pattern.lines() > 65535) {
     return "leaves Blocked-ELL of over 65,535 rows of blocks unwritten";
+  }
+  if (const int number = problem.spec.vendor_algorithm;
+      !is_spmv(problem) && !blocks && number != 0 && number != (format == Format::kCoo ? 4 : 2)) {
+    return "can turn infinity into NaN with this algorithm";
   }
   if (mixed && (format == Format::kSlicedEll || (!blocks && version < kFirstMendedVersion))) {
     return "sums 16-bit values inaccurately in this format";
@@ -82,17 +87,17 @@ const char* vendor_objection(const SpmmProblem& problem, sys::Version version) {
   return missing != nullptr ? missing : wrong_in_vendor(problem, version);
 }
 
-// CSR_ALG3 is documented to repeat too, and does not.
 bool vendor_repeats(const SpmmProblem& problem) {
   return problem.storage().pattern.format >= Format::kBsr;
 }
 
 int vendor_algorithm(const SpmmProblem& problem) {
   using namespace sys;
-  const auto pick = [&](std::initializer_list<int> numbered) {
+  // SpMM's own default may be one of those that mishandle infinities.
+  const auto pick = [&](std::initializer_list<int> numbered, int by_default = 0) {
     const int number = problem.spec.vendor_algorithm;
     if (number < 0 || number > std::ssize(numbered)) return -1;
-    return number == 0 ? 0 : numbered.begin()[number - 1];
+    return number == 0 ? by_default : numbered.begin()[number - 1];
   };
   const Format format = problem.storage().pattern.format;
   if (format >= Format::kBsr) return pick({0});  // The default is the only one.
@@ -102,11 +107,13 @@ int vendor_algorithm(const SpmmProblem& problem) {
   }
   if (format == Format::kCoo) {
     return pick({CUSPARSE_SPMM_COO_ALG1, CUSPARSE_SPMM_COO_ALG2, CUSPARSE_SPMM_COO_ALG3,
-                 CUSPARSE_SPMM_COO_ALG4});
+                 CUSPARSE_SPMM_COO_ALG4},
+                CUSPARSE_SPMM_COO_ALG4);
   }
   const bool by_rows = format == Format::kCsr && !problem.a.transposed;
   return pick(
-      {CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, by_rows ? CUSPARSE_SPMM_CSR_ALG3 : -1});
+      {CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, by_rows ? CUSPARSE_SPMM_CSR_ALG3 : -1},
+      CUSPARSE_SPMM_CSR_ALG2);
 }
 
 sys::Status describe(const Pattern& pattern, const ValueArray& values,

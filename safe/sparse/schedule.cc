@@ -3,8 +3,6 @@
 namespace belay::detail::sparse {
 namespace {
 
-using Use = Workspace::Use;
-
 Index mean_length(Index entries, Index rows) { return rows > 0 ? ceil_div(entries, rows) : 0; }
 
 // Lists the chunks too if `step` has arrays for them.
@@ -24,15 +22,37 @@ Result<Schedule> survey(Builder& builder, const RowForm& form, SurveyRow step) {
       .partial_count = Index(found.partials)};
 }
 
-// Null if some entry is too far from the diagonal.
-Result<const std::int16_t*> make_band(Builder& builder, Workspace& workspace, const RowForm& form,
-                                      Index long_row) {
-  MeasureBand step{form.rows, long_row, nullptr};
+// Where each row is to read its distances.
+Result<IndexArray> share_distances(Builder& builder, Workspace& workspace, const RowForm& form,
+                                   const Schedule& schedule, const std::int16_t* distances) {
+  const Index count = form.rows.count;
+  const bool wide = needs_wide_indices(form.entries);
+  if (schedule.mean_length < 4 || !workspace.has_room(count, 2 * index_size(wide)))
+    return form.rows.offsets;
+  BELAY_TRY(const Array models,
+            builder.allocate(1 << ShareDistances::kModelsLog, sizeof(std::uint32_t), Fill::kZeros));
+  ShareDistances step{form.rows, schedule.long_row, distances, count / 4096 | 1,
+                      models->data<std::uint32_t>()};
+  const Index samples = count / step.spacing;
+  BELAY_TRY(const Tally repeats, builder.collect(samples, step, &ShareDistances::repeats));
+  if (Index(repeats) < samples * 3 / 4) return form.rows.offsets;
+  step.spacing = 1;
+  BELAY_TRY(step.starts, workspace.take_indices(builder, count, wide));
+  BELAY_TRY(builder.run(count, step));
+  return step.starts;
+}
+
+// Empty if some entry is too far from the diagonal.
+Result<Band> make_band(Builder& builder, Workspace& workspace, const RowForm& form,
+                       const Schedule& schedule) {
+  MeasureBand step{form.rows, schedule.long_row, nullptr};
   BELAY_TRY(const auto stray, builder.collect(form.rows.count, step, &MeasureBand::stray));
-  if (stray.found()) return nullptr;
+  if (stray.found()) return Band{};
   BELAY_TRY(step.distances, workspace.take<std::int16_t>(builder, form.entries, Use::kRead));
   BELAY_TRY(builder.run(form.rows.count, step));
-  return step.distances;
+  BELAY_TRY(const IndexArray starts,
+            share_distances(builder, workspace, form, schedule, step.distances));
+  return Band{step.distances, starts};
 }
 
 }  // namespace
@@ -59,9 +79,9 @@ Result<RowPlan> plan_rows(Builder& builder, Workspace& workspace, const RowForm&
   // leaves some for the partial sums.
   const bool cached = form.entries * (size_of(type) + 4) <= builder.op.device().l2_cache_bytes / 2;
   if (one_vector && plan.schedule.banded && !cached && workspace.has_room(form.entries, 3)) {
-    BELAY_TRY(plan.distances, make_band(builder, workspace, form, step.long_row));
+    BELAY_TRY(plan.band, make_band(builder, workspace, form, plan.schedule));
   }
-  if (one_vector && plan.distances == nullptr && form.rows.columns.wide &&
+  if (one_vector && plan.band.distances == nullptr && form.rows.columns.wide &&
       form.entries >= kWorthALaunch && workspace.has_room(form.entries, 5)) {
     BELAY_TRY(plan.rows.columns, workspace.take_indices(builder, form.entries, false));
     BELAY_TRY(builder.run(form.entries, CopyIndex{form.rows.columns, plan.rows.columns}));

@@ -1,7 +1,7 @@
 // What a product learns about a matrix's rows, and the indices that it adds for them.
 #pragma once
 
-#include "belay/kernels/sparse/spmm.h"
+#include "belay/kernels/sparse/band_spmv.h"
 #include "belay/safe/sparse/workspace.h"
 
 namespace belay::detail::sparse {
@@ -11,7 +11,7 @@ struct RowPlan {
   Schedule schedule = {};
 
   // For band_spmv(), where that pays and the workspace has room.
-  const std::int16_t* distances = nullptr;
+  Band band = {};
 };
 
 Result<RowPlan> plan_rows(Builder& builder, Workspace& workspace, const RowForm& form,

@@ -6,17 +6,31 @@
 namespace belay::detail::sparse {
 namespace {
 
-using Use = Workspace::Use;
-
 struct SddmmState : PlanState {
   using PlanState::PlanState;
 
   StoragePtr c;
   Index depth = 0;
   Keys positions{};
+  Index* runs = nullptr;
   Repacker repack_a;
   Repacker repack_b;
 };
+
+// Orders the runs of slots in tiles, within which rows of both operands stay in the nearest cache.
+// Null if there is no room for that.
+Result<Index*> order_in_tiles(Builder& builder, Workspace& workspace, const Keys& slots,
+                              Index cols) {
+  constexpr Index kHeight = 128;
+  const Index count = ceil_div(slots.count, SddmmArgs::kRunLength);
+  if (!workspace.has_room(count, sizeof(Index))) return nullptr;
+  BELAY_TRY(Index * runs, workspace.take<Index>(builder, count, Use::kRead));
+  BELAY_TRY(auto keys, builder.allocate_keys(count, ceil_div(slots.rows, kHeight), cols));
+  BELAY_TRY(builder.run(count, MakeRunKey{slots, SddmmArgs::kRunLength, kHeight, keys.view}));
+  BELAY_TRY(builder.sort(keys, Builder::SortBy::kPosition));
+  BELAY_TRY(builder.run(count, UnpackKey{keys.view, {}, {runs, true}}));
+  return runs;
+}
 
 // `dense` with each row's elements adjacent, if there is room for that.
 Result<kernels::Strided> in_rows(Launch& launch, const Repacker& repack, const Dense& dense) {
@@ -52,6 +66,13 @@ Result<> AnySddmmPlan::prepare(StreamArg stream, const StoragePtr& c, const Sddm
     if (!large || pattern.slots() < rows) continue;
     BELAY_TRY(*repack, Repacker::create(builder, workspace, c->type, rows, spec.depth, 1));
   }
+
+  // Only with enough entries do the rows of a tile share columns, and only long rows are worth it.
+  const Index per_row = pattern.slots() / std::max<Index>(pattern.rows, 1);
+  if (large && pattern.block == 1 && per_row >= std::max<Index>(pattern.cols / 64, 64) &&
+      pattern.slots() >= 1 << 18 && spec.depth > 64 / size_of(c->type)) {
+    BELAY_TRY(state->runs, order_in_tiles(builder, workspace, state->positions, pattern.cols));
+  }
   state_ = state;
   return {};
 }
@@ -69,9 +90,10 @@ Result<> AnySddmmPlan::run(StreamArg stream, const Dense& a, const Dense& b, con
         if (plan.positions.count == 0 || b.cols() == 0) return {};
         BELAY_TRY(const auto rows_of_a, in_rows(launch, plan.repack_a, a));
         BELAY_TRY(const auto columns_of_b, in_rows(launch, plan.repack_b, b.transposed()));
-        BELAY_TRY(sddmm({c.type, plan.positions, c.values->data(), rows_of_a, columns_of_b,
-                         a.conjugated, b.conjugated, alpha.coefficient, beta.coefficient},
-                        launch.stream()));
+        BELAY_TRY(
+            sddmm({c.type, plan.positions, plan.runs, c.values->data(), rows_of_a, columns_of_b,
+                   a.conjugated, b.conjugated, alpha.coefficient, beta.coefficient},
+                  launch.stream()));
         return c.note_update(launch);
       });
 }

@@ -13,7 +13,7 @@ struct SddmmSpec {
 
   Index depth = 0;  // a's columns and b's rows.
   // The most device memory that the plan may keep, in bytes. It needs 8 for each value, and with
-  // more it can repack a column-major a and a row-major b.
+  // more it can repack a column-major a and a row-major b, and order its work for the cache.
   Index memory_limit = kNoLimit;
 };
 

@@ -5,8 +5,6 @@
 namespace belay::detail::sparse {
 namespace {
 
-using Use = Workspace::Use;
-
 struct SpgemmState : PlanState {
   using PlanState::PlanState;
 
@@ -60,7 +58,7 @@ Result<StoragePtr> AnySpgemmPlan::prepare(StreamArg stream, const AnyInput& a, c
   const Keys& keys = terms.view;
   BELAY_TRY(const auto ranks, builder.rank(keys));
   shape.cells = ranks.distinct;
-  BELAY_TRY(state->c, allocate_storage(builder, types, shape));
+  BELAY_TRY(state->c, allocate_storage(builder, types, shape, Fill::kZeros));
   const Storage& c = *state->c;
   BELAY_TRY(const IndexArray runs,
             workspace.take_indices(builder, shape.cells + 1, needs_wide_indices(keys.count)));

@@ -13,12 +13,30 @@ Result<> execute(const Operation& op, SpmmRoute& route, const Dense& b, const De
   });
 }
 
-// cuSPARSE wins where it reads blocks as they lie, and the row form would read an index for
-// every entry of a rearranged copy.
+// cuSPARSE wins where it reads blocks as they lie and the row form would have an index for every
+// entry. Against belay's tensor-core kernel it wins with narrow BSR and large Blocked-ELL products.
 bool vendor_is_faster(const SpmmProblem& problem) {
   const Pattern& pattern = problem.storage().pattern;
-  if (pattern.format == Format::kBlockedEll) return pattern.block >= 8 && problem.spec.cols > 1;
-  return pattern.block >= (problem.spec.cols == 1 ? 2 : 8);
+  const Index cols = problem.spec.cols;
+  const Index products = capped_product({pattern.slots(), cols});
+  if (products < kWorthALaunch) return false;
+  if (cols == 1) return pattern.format == Format::kBsr && pattern.block >= 2;
+  if (!problem.tensor_cores) return pattern.block >= 8;
+  const ElementType type = problem.storage().type;
+  if (pattern.format == Format::kBsr) return size_of(type) > 2 && pattern.block >= 8 && cols <= 16;
+  if (pattern.block < 16) return false;
+  if (type == ElementType::kF32) return products >= 1 << 27;
+  if (type == ElementType::kF64) return products >= 1 << 27 && pattern.width <= 16;
+  // Padding costs the vendor route a second launch.
+  const Index fewest_products = problem.storage().has_padding ? 1 << 29 : 1 << 28;
+  return cols > std::max<Index>(64, 2048 / pattern.block) && products >= fewest_products;
+}
+
+Result<RoutePtr> make_own_route(Builder& builder, const SpmmProblem& problem) {
+  // With few columns and small blocks, the tensor cores would multiply mostly zeros.
+  const Index fewest_cols = problem.storage().pattern.block > 8 ? 2 : 9;
+  if (problem.tensor_cores && problem.spec.cols >= fewest_cols) return make_block_route(problem);
+  return make_row_route(builder, problem);
 }
 
 Result<Dense> zeros(Builder& builder, const SpmmSpec& spec, Index rows, ElementType type,
@@ -81,6 +99,21 @@ Result<RoutePtr> choose_route(Builder& builder, const SpmmProblem& problem) {
 
 }  // namespace
 
+SpmmArgs SpmmRoute::arguments(const SpmmOperands& operands) const {
+  const Storage& storage = problem.storage();
+  return {.type = storage.type,
+          .output_type = problem.output,
+          .values = storage.values->data(),
+          .values_batch_stride = storage.batch > 1 ? storage.pattern.slots() : 0,
+          .conjugate_a = problem.a.conjugated,
+          .conjugate_b = operands.b.conjugated,
+          .batch = operands.c.count,
+          .b = operands.b.strided(),
+          .c = operands.c.strided(),
+          .alpha = operands.alpha,
+          .beta = operands.beta};
+}
+
 SparseRoute AnySpmmPlan::route() const {
   return state_ ? static_cast<const SpmmRoute&>(*state_).kind : SparseRoute::kOwnKernel;
 }
@@ -100,7 +133,9 @@ Result<> AnySpmmPlan::prepare(StreamArg stream, const char* name, const AnyInput
     return builder.op.refuse("a vendor_algorithm needs the route kVendor");
   }
   read_matrix(builder, "a", *a.storage);
-  BELAY_TRY(state_, choose_route(builder, {a, a.rows(), a.cols(), output, spec}));
+  SpmmProblem problem{a, a.rows(), a.cols(), output, spec};
+  BELAY_TRY(problem.tensor_cores, suits_tensor_cores(builder, problem));
+  BELAY_TRY(state_, choose_route(builder, problem));
   return {};
 }
 

@@ -30,7 +30,7 @@ struct SpmvSpec {
   bool operator==(const SpmvSpec&) const = default;
 
   SparseRoute route = SparseRoute::kAutomatic;
-  // For kVendor: 0 for cuSPARSE's default, or the number in an algorithm's name.
+  // For kVendor: 0 to leave it to belay, or the number in an algorithm's name.
   int vendor_algorithm = 0;
   // The most device memory that the plan may keep, in bytes.
   Index memory_limit = kNoLimit;
@@ -53,7 +53,7 @@ struct SpmmSpec {
   Index memory_limit = kNoLimit;
   bool repeatable = true;
 
-  // Lets f32 Blocked-ELL be rounded to TF32's 11 bits, for the tensor cores.
+  // Lets products of f32 blocks be rounded to TF32's 11 bits, for the tensor cores.
   bool allow_tf32 = false;
 };
 

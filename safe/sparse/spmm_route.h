@@ -1,6 +1,7 @@
-// The two ways of carrying out a product of a sparse and a dense matrix.
+// The ways of carrying out a product of a sparse and a dense matrix.
 #pragma once
 
+#include "belay/kernels/sparse/spmm.h"
 #include "belay/safe/sparse/spmm.h"
 #include "belay/safe/sparse/workspace.h"
 
@@ -14,6 +15,7 @@ struct SpmmProblem {
   Index depth;  // a's columns and b's rows.
   ElementType output;
   SpmmSpec spec;
+  bool tensor_cores = false;  // As suits_tensor_cores() says.
 };
 
 // Operands of the problem's shapes. c is not empty.
@@ -32,13 +34,21 @@ class SpmmRoute : public PlanState {
 
   virtual Result<> multiply(Launch& launch, const SpmmOperands& operands) = 0;
 
+  // For belay's kernels, with the matrix's own values and none of its structure.
+  SpmmArgs arguments(const SpmmOperands& operands) const;
+
   const SparseRoute kind;
   const SpmmProblem problem;
 };
 
 using RoutePtr = std::shared_ptr<SpmmRoute>;
 
-Result<RoutePtr> make_own_route(Builder& builder, const SpmmProblem& problem);
+// Reads any matrix by rows.
+Result<RoutePtr> make_row_route(Builder& builder, const SpmmProblem& problem);
+
+// Whether block_spmm() takes the product on this device, which the route through it requires.
+Result<bool> suits_tensor_cores(Builder& builder, const SpmmProblem& problem);
+RoutePtr make_block_route(const SpmmProblem& problem);
 
 // Fails with kNotSupported where cuSPARSE lacks the product or gets it wrong.
 Result<RoutePtr> make_vendor_route(Builder& builder, const SpmmProblem& problem);

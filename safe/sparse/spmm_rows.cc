@@ -1,11 +1,10 @@
+// The route that reads a matrix by rows, and so serves every product.
 #include "belay/kernels/sparse/band_spmv.h"
 #include "belay/safe/sparse/schedule.h"
 #include "belay/safe/sparse/spmm_route.h"
 
 namespace belay::detail::sparse {
 namespace {
-
-using Use = Workspace::Use;
 
 class RowRoute final : public SpmmRoute {
  public:
@@ -30,30 +29,20 @@ class RowRoute final : public SpmmRoute {
   }
 
   Result<> multiply(Launch& launch, const SpmmOperands& operands) override {
-    const Storage& storage = problem.storage();
-    BELAY_TRY(const void* values, form_.current_values(launch));
-    kernels::Strided b = operands.b.strided();
+    SpmmArgs args = arguments(operands);
+    args.a = plan_.rows;
+    args.schedule = plan_.schedule;
+    args.partials = partials_;
+    BELAY_TRY(args.values, form_.current_values(launch));
+    if (args.values_batch_stride != 0) args.values_batch_stride = form_.entries;
     if (repack_.has_room() &&
-        (b.col_stride != 1 ? repacks_columns()
-                           : repacks_rows() && adjacent_per_lane(b, size_of(storage.type)) == 1)) {
-      BELAY_TRY(b, repack_(launch, operands.b));
+        (args.b.col_stride != 1
+             ? repacks_columns()
+             : repacks_rows() && adjacent_per_lane(args.b, size_of(args.type)) == 1)) {
+      BELAY_TRY(args.b, repack_(launch, operands.b));
     }
-    SpmmArgs args{.type = storage.type,
-                  .output_type = problem.output,
-                  .a = plan_.rows,
-                  .values = values,
-                  .values_batch_stride = storage.batch > 1 ? form_.entries : 0,
-                  .conjugate_a = problem.a.conjugated,
-                  .conjugate_b = operands.b.conjugated,
-                  .schedule = plan_.schedule,
-                  .partials = partials_,
-                  .batch = operands.c.count,
-                  .b = b,
-                  .c = operands.c.strided(),
-                  .alpha = operands.alpha,
-                  .beta = operands.beta};
-    if (plan_.distances != nullptr) {
-      BELAY_TRY(band_spmv({args, plan_.distances}, launch.stream()));
+    if (plan_.band.distances != nullptr) {
+      BELAY_TRY(band_spmv({args, plan_.band}, launch.stream()));
       if (plan_.schedule.chunk_count == 0) return {};
       args.a.count = 0;  // Only the long rows are left.
     }
@@ -84,7 +73,7 @@ class RowRoute final : public SpmmRoute {
 
 }  // namespace
 
-Result<RoutePtr> make_own_route(Builder& builder, const SpmmProblem& problem) {
+Result<RoutePtr> make_row_route(Builder& builder, const SpmmProblem& problem) {
   auto route = std::make_shared<RowRoute>(problem);
   BELAY_TRY(route->prepare(builder));
   return route;

@@ -1,12 +1,11 @@
 // The route through cuSPARSE. Operands and scalars that it cannot take as they are go through the
 // plan's staging memory, so this route accepts whatever belay's kernels do.
 #include "belay/kernels/dense/map.h"
+#include "belay/kernels/sparse/block_spmm.h"
 #include "belay/safe/sparse/cusparse.h"
 
 namespace belay::detail::sparse {
 namespace {
-
-using Use = Workspace::Use;
 
 // A dense operand's descriptor, made anew only when its leading dimension changes.
 class DenseDescriptor {
@@ -41,6 +40,7 @@ class DenseDescriptor {
 struct Setup {
   Order order;
   ElementType output;
+  bool pads_b;  // With a block of zeros.
   MatrixDescriptor a = {};
   DenseDescriptor b = {};
   DenseDescriptor c = {};
@@ -59,44 +59,50 @@ class VendorRoute final : public SpmmRoute {
       if (objection == nullptr) return {};
       return Error(ErrorCode::kNotSupported, join({"cuSPARSE ", objection}));
     }));
-    for (const Array& array : {storage.offsets, storage.indices, storage.values}) {
-      workspace.share("a", array, Use::kRead);
+    workspace.share("a", storage);
+    if (padded_) {
+      BELAY_TRY(redirected_.indices, workspace.take_indices(builder, pattern_.cells, false));
+      BELAY_TRY(builder.run(pattern_.cells, RedirectPadding{pattern_, redirected_.indices}));
+      redirected_.cols += pattern_.block;
     }
-    if (storage.has_padding && pattern_.format == Format::kBlockedEll)
-      BELAY_TRY(redirect_padding(builder));
-    BELAY_TRY(staged_b_, take_staging(builder, problem.depth, type_));
+    // A b in one order would overwrite the zeros below a b in the other.
+    BELAY_TRY(staged_b_[0], take_staging(builder, depth(padded_), type_));
+    BELAY_TRY(staged_b_[1], padded_ ? take_staging(builder, depth(padded_), type_) : staged_b_[0]);
     BELAY_TRY(staged_c_, take_staging(builder, problem.rows, scalar_type(type_)));
     for (const Order order : {Order::kColumnMajor, Order::kRowMajor}) {
       for (const ElementType output : {problem.output, scalar_type(type_)}) {
-        if (find_setup(order, output) != nullptr) continue;
-        Result<> done = set_up(builder, setups_.emplace_back(Setup{order, output}));
-        if (done) continue;
-        if (done.error().code() != ErrorCode::kInvalidArgument) return done;
-        return done.error().as_cause_of(ErrorCode::kNotSupported, "cuSPARSE lacks this product");
+        BELAY_TRY(add_setup(builder, {order, output, padded_}));
+        if (problem.tensor_cores) BELAY_TRY(add_setup(builder, {order, output, false}));
       }
     }
     return {};
   }
 
   Result<> multiply(Launch& launch, const SpmmOperands& operands) override {
+    // Computing a result again is cheaper than staging b, but needs nothing of the old c.
+    const Factors factors(problem.output, operands.alpha, operands.beta);
+    const bool mend = padded_ && problem.tensor_cores && operands.beta.device == nullptr &&
+                      factors.read(operands.beta).is_zero();
     for (Index i = 0; i < operands.c.count; ++i) {
       Region b = operands.b.first;
       Region c = operands.c.first;
       b.data += i * operands.b.stride * b.element_size;
       c.data += i * operands.c.stride * c.element_size;
-      BELAY_TRY(multiply_one(launch, b, c, operands));
+      BELAY_TRY(multiply_one(launch, b, c, operands, /*pad_b=*/padded_ && !mend));
     }
-    return {};
+    if (!mend) return {};
+    return block_spmm({arguments(operands), pattern_, /*only_to_mend=*/true}, launch.stream());
   }
 
  private:
-  Result<> multiply_one(Launch& launch, Region b, const Region& c, const SpmmOperands& operands) {
-    if (operands.b.conjugated || !fits(b) || (b.order != c.order && !is_spmv(problem))) {
-      const Region staged = staging(staged_b_, problem.depth, type_, c.order);
+  Result<> multiply_one(Launch& launch, Region b, const Region& c, const SpmmOperands& operands,
+                        bool pad_b) {
+    if (pad_b || operands.b.conjugated || !fits(b) || (b.order != c.order && !is_spmv(problem))) {
+      const Region staged = staged_b(c.order, pad_b);
       BELAY_TRY(kernels::map(
           {.op = operands.b.conjugated ? kernels::MapOp::kConjugate : kernels::MapOp::kCopy,
            .type = type_,
-           .out = Dense{staged}.strided(),
+           .out = Dense{staged.block({0, 0, b.rows, b.cols})}.strided(),
            .a = Dense{b}.strided()},
           launch.stream()));
       b = staged;
@@ -104,11 +110,12 @@ class VendorRoute final : public SpmmRoute {
     const Factors factors(problem.output, operands.alpha, operands.beta);
     const bool direct = fits(c) && operands.alpha.device == nullptr &&
                         operands.beta.device == nullptr && !factors.read(operands.alpha).is_zero();
-    if (direct)
-      return product(launch, *find_setup(c.order, problem.output), b, c, operands.alpha,
+    if (direct) {
+      return product(launch, *find_setup(c.order, problem.output, pad_b), b, c, operands.alpha,
                      operands.beta);
+    }
     const Region sums = staging(staged_c_, problem.rows, scalar_type(type_), c.order);
-    BELAY_TRY(product(launch, *find_setup(c.order, scalar_type(type_)), b, sums, one_, {}));
+    BELAY_TRY(product(launch, *find_setup(c.order, scalar_type(type_), pad_b), b, sums, one_, {}));
     return run(launch, c.size(),
                ApplySum{problem.output, Dense{sums}.strided(), Dense{c}.strided(), factors});
   }
@@ -141,31 +148,37 @@ class VendorRoute final : public SpmmRoute {
                           Use::kWritten, Fill::kZeros);
   }
 
-  Result<> redirect_padding(Builder& builder) {
-    RedirectPadding step{pattern_, {}, nullptr};
-    BELAY_TRY(step.to, workspace.take_indices(builder, pattern_.cells, false));
-    BELAY_TRY(const auto empty,
-              builder.collect(pattern_.lines(), step, &RedirectPadding::empty_line));
-    pattern_.indices = step.to;
-    if (!empty.found()) return {};
-    return builder.op.fail(ErrorCode::kNotSupported,
-                           "cuSPARSE can put NaN in empty rows of blocks");
+  Index depth(bool pad_b) const { return problem.depth + (pad_b ? pattern_.block : 0); }
+
+  // Its leading dimension is the same with and without the zeros, which so stay as they are.
+  Region staged_b(Order order, bool pad_b) const {
+    return staging(staged_b_[int(order)], depth(padded_), type_, order)
+        .block({0, 0, depth(pad_b), problem.spec.cols});
   }
 
-  Setup* find_setup(Order order, ElementType output) {
+  Result<> add_setup(Builder& builder, Setup setup) {
+    if (find_setup(setup.order, setup.output, setup.pads_b) != nullptr) return {};
+    Result<> done = set_up(builder, setups_.emplace_back(std::move(setup)));
+    if (done || done.error().code() != ErrorCode::kInvalidArgument) return done;
+    return done.error().as_cause_of(ErrorCode::kNotSupported, "cuSPARSE lacks this product");
+  }
+
+  Setup* find_setup(Order order, ElementType output, bool pads_b) {
     for (Setup& setup : setups_) {
-      if (setup.output == output && (setup.order == order || is_spmv(problem))) return &setup;
+      const bool has_order = setup.order == order || is_spmv(problem);
+      if (has_order && setup.output == output && setup.pads_b == pads_b) return &setup;
     }
     return nullptr;
   }
 
   Result<> set_up(Builder& builder, Setup& setup) {
-    const Region b = staging(staged_b_, problem.depth, type_, setup.order);
+    const Region b = staged_b(setup.order, setup.pads_b);
     const Region c = staging(staged_c_, problem.rows, setup.output, setup.order);
     std::size_t bytes = 0;
     BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
       setup.a = MatrixDescriptor(launch.context());
-      BELAY_TRY(describe(pattern_, problem.storage().value_array(), setup.a.out()));
+      BELAY_TRY(describe(setup.pads_b ? redirected_ : pattern_, problem.storage().value_array(),
+                         setup.a.out()));
       BELAY_TRY(point_at(launch, setup, b, c));
       return call(launch, setup, one_, {}, sys::cusparseSpMV_bufferSize,
                   sys::cusparseSpMM_bufferSize, &bytes);
@@ -173,17 +186,21 @@ class VendorRoute final : public SpmmRoute {
     BELAY_TRY(setup.buffer,
               workspace.take(builder, std::max<Index>(Index(bytes), 1), 1, Use::kWritten));
 
+    const bool tried = setup.pads_b != padded_;  // The same but for b's zeros.
+
     // Some combinations are refused only by the product itself, and for others it reports success
     // and writes nothing. So one with a b of zeros must leave nothing of a positive c.
     BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
-      BELAY_TRY(sys::cudaMemsetAsync(c.data, 0x3c, c.outer() * c.stride * c.element_size,
-                                     launch.stream()));
       Result<> prepared = call(launch, setup, one_, {}, sys::cusparseSpMV_preprocess,
                                sys::cusparseSpMM_preprocess, setup.buffer);
       // SpMV has had this optional step only since CUDA 12.4.
       if (!prepared && prepared.error().code() != ErrorCode::kMissingFunction) return prepared;
+      if (tried) return {};
+      BELAY_TRY(sys::cudaMemsetAsync(c.data, 0x3c, c.outer() * c.stride * c.element_size,
+                                     launch.stream()));
       return product(launch, setup, b, c, one_, {});
     }));
+    if (tried) return {};
     const FindPositive step{Dense{c}.strided(), setup.output, nullptr};
     BELAY_TRY(const auto left, builder.collect(c.size(), step, &FindPositive::first));
     if (!left.found()) return {};
@@ -223,9 +240,16 @@ class VendorRoute final : public SpmmRoute {
   const ElementType type_ = problem.storage().type;
   const kernels::Coefficient one_ = kernels::whole_scalar(type_, 1);
   const int algorithm_ = vendor_algorithm(problem);
-  Pattern pattern_ = problem.storage().pattern;
+  const Pattern& pattern_ = problem.storage().pattern;
+
+  // cuSPARSE multiplies Blocked-ELL's padding by b's first rows, and so makes NaN of any infinity
+  // there. Either such results are mended, or b is staged above a block of zeros and the padding
+  // is pointed at that.
+  const bool padded_ = pattern_.format == Format::kBlockedEll && problem.storage().has_padding;
+  Pattern redirected_ = pattern_;
+
   std::vector<Setup> setups_;
-  std::byte* staged_b_ = nullptr;
+  std::byte* staged_b_[2] = {};  // For each order.
   std::byte* staged_c_ = nullptr;
 };
 

@@ -13,11 +13,11 @@ Result<> check_group(const Call& call, const char* name, Index size) {
   return call.refuse(name, " is ", size, ", outside 1 to ", kLargestGroup);
 }
 
-Result<> allocate_values(Builder& builder, Storage& storage) {
+Result<> allocate_values(Builder& builder, Storage& storage, Fill fill) {
   const Index cell_bytes = storage.pattern.block * storage.pattern.block * size_of(storage.type);
   BELAY_TRY(storage.values,
-            builder.allocate(storage.pattern.cells * storage.batch, cell_bytes, Fill::kZeros));
-  BELAY_TRY(storage.updates, builder.allocate(1, sizeof(Tally), Fill::kZeros));
+            builder.allocate(storage.pattern.cells * storage.batch, cell_bytes, fill));
+  BELAY_TRY(storage.updates, builder.allocate(1, sizeof(Tally)));
   return {};
 }
 
@@ -98,7 +98,8 @@ Result<Pattern> empty_pattern(const Call& call, Types types, Index rows, Index c
   return pattern;
 }
 
-Result<StoragePtr> allocate_storage(Builder& builder, Types types, const Pattern& pattern) {
+Result<StoragePtr> allocate_storage(Builder& builder, Types types, const Pattern& pattern,
+                                    Fill fill) {
   if (!types.wide_indices && needs_wide_indices(pattern.cells)) {
     return builder.op.refuse(pattern.cells, " entries need 64-bit indices");
   }
@@ -110,14 +111,14 @@ Result<StoragePtr> allocate_storage(Builder& builder, Types types, const Pattern
   storage->indices = indices.array;
   storage->pattern.offsets = offsets.view;
   storage->pattern.indices = indices.view;
-  storage->has_padding = pattern.rows % pattern.block != 0 || pattern.cols % pattern.block != 0;
-  BELAY_TRY(allocate_values(builder, *storage));
+  storage->has_padding = !pattern.whole_blocks();
+  BELAY_TRY(allocate_values(builder, *storage, fill));
   return storage;
 }
 
 Result<> check_alive(const Call& call, const char* name, const void* state) {
   if (state != nullptr) return {};
-  return call.fail(ErrorCode::kExpired, name, " was moved from");
+  return call.moved_from(name);
 }
 
 Result<> check_single(const Call& call, const char* name, const StoragePtr& storage) {
@@ -133,11 +134,11 @@ void read_matrix(Builder& builder, const char* name, const Storage& storage) {
 }
 
 Result<Held<Keys>> sorted_keys(Builder& builder, const Pattern& pattern, bool transpose,
-                               Index block, Builder::SortBy by) {
+                               Index block, Builder::SortBy by, const IndexArray& payloads) {
   const Position shape = Position{pattern.rows, pattern.cols}.transposed_if(transpose);
   BELAY_TRY(auto keys, builder.allocate_keys(pattern.slots(), ceil_div(shape.row, block),
-                                             ceil_div(shape.col, block)));
-  BELAY_TRY(builder.run(pattern.slots(), MakeKey{pattern, transpose, block, keys.view}));
+                                             ceil_div(shape.col, block), payloads.wide));
+  BELAY_TRY(builder.run(pattern.slots(), MakeKey{pattern, transpose, block, keys.view, payloads}));
   BELAY_TRY(builder.sort(keys, by));
   return keys;
 }
@@ -171,7 +172,7 @@ Result<StoragePtr> with_values(StreamArg stream, const StoragePtr& a, const AnyA
       Storage{a->pattern, a->ordered, a->has_padding, a->type, batch, a->offsets, a->indices});
   builder.input(reads("the matrix", a->offsets->region()));
   builder.input(reads("the matrix", a->indices->region()));
-  BELAY_TRY(allocate_values(builder, *storage));
+  BELAY_TRY(allocate_values(builder, *storage, Fill::kNothing));
   BELAY_TRY(copy_in(builder.op, values, storage->values));
   BELAY_TRY(builder.run(a->has_padding ? values.region.rows : 0,
                         ClearPadding{a->pattern, storage->value_array()}));

@@ -25,7 +25,7 @@ struct Storage {
 
   // How a plan learns that its copy of the values is stale. The device's count is the authority;
   // the rest only saves launches, and is guarded by the context's lock.
-  Array updates = {};
+  Array updates = {};  // Counted from when the first copy is made.
   Tally host_updates = 0;
   bool copied = false;
   bool updated_by_graph = false;
@@ -35,8 +35,9 @@ struct Storage {
 Result<Pattern> empty_pattern(const Call& call, Types types, Index rows, Index cols,
                               const FormatSpec& spec);
 
-// A matrix of `pattern`'s extents, with zeros as values and nothing yet in its other arrays.
-Result<StoragePtr> allocate_storage(Builder& builder, Types types, const Pattern& pattern);
+// A matrix of `pattern`'s extents, with nothing yet in its arrays but for the values' `fill`.
+Result<StoragePtr> allocate_storage(Builder& builder, Types types, const Pattern& pattern,
+                                    Fill fill = Fill::kNothing);
 
 // Checks a caller's arrays and copies them. Positions may repeat if `allow_repeats`.
 Result<StoragePtr> copy_checked(Builder& builder, Types types, const AnyArrays& arrays,
@@ -49,9 +50,9 @@ Result<> check_alive(const Call& call, const char* name, const void* state);
 // Lets the builder's steps read the matrix.
 void read_matrix(Builder& builder, const char* name, const Storage& storage);
 
-// The keys of all slots, sorted. Each is the block of `block` by `block` that the slot falls in.
+// The keys of all slots, sorted. The arguments are MakeKey's.
 Result<Held<Keys>> sorted_keys(Builder& builder, const Pattern& pattern, bool transpose,
-                               Index block, Builder::SortBy by);
+                               Index block, Builder::SortBy by, const IndexArray& payloads = {});
 
 // Copies a caller's array into the builder's.
 Result<> copy_in(const Operation& op, const AnyArray& from, const Array& to);

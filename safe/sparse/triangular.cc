@@ -22,16 +22,19 @@ Result<> check_pivots(Builder& builder, const Rows& rows, const Storage& storage
                          " is missing or zero");
 }
 
-Result<> order_by_level(Builder& builder, const TriangularRows& a, const IndexArray& order) {
+// Returns the number of levels.
+Result<Index> order_by_level(Builder& builder, const TriangularRows& a, TrimmedRow* order) {
   const Index count = a.rows.count;
-  if (count == 0) return {};
+  if (count == 0) return 0;
   BELAY_TRY(auto levels, builder.allocate_keys(count, count, 0));
   BELAY_TRY(const Array board, builder.allocate(board_bytes(count, sizeof(std::uint32_t)), 1));
   BELAY_TRY(builder.enqueue([&](Launch& launch) {
     return find_levels({a, levels.view, board->data()}, launch.stream());
   }));
   BELAY_TRY(builder.sort(levels, Builder::SortBy::kRow));
-  return builder.run(count, UnpackKey{levels.view, {}, order});
+  BELAY_TRY(builder.run(count, TrimRow{a.rows, a.lower, levels.view.payloads, order}));
+  BELAY_TRY(const Tally last, builder.read(levels.view.keys + count - 1));
+  return Index(last) + 1;
 }
 
 }  // namespace
@@ -59,10 +62,11 @@ Result<> AnyTriangularSolvePlan::prepare(StreamArg stream, const AnyInput& a,
   args.unit_diagonal = spec.diagonal == Diagonal::kUnit;
   if (!args.unit_diagonal) BELAY_TRY(check_pivots(builder, args.a.rows, *a.storage));
   const Index results = std::min(capped_product({size, spec.cols}), kNoLimit / 32);
-  BELAY_TRY(args.board, workspace.take(builder, board_bytes(results, size_of(args.type)), 1,
-                                       Workspace::Use::kWritten));
-  BELAY_TRY(args.order, workspace.take_indices(builder, size, needs_wide_indices(size)));
-  BELAY_TRY(order_by_level(builder, args.a, args.order));
+  BELAY_TRY(args.board,
+            workspace.take(builder, board_bytes(results, size_of(args.type)), 1, Use::kWritten));
+  BELAY_TRY(auto* order, workspace.take<TrimmedRow>(builder, size, Use::kRead));
+  BELAY_TRY(args.level_count, order_by_level(builder, args.a, order));
+  args.order = order;
   state_ = state;
   return {};
 }

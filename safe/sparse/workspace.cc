@@ -9,8 +9,6 @@
 
 namespace belay::detail::sparse {
 
-using Use = Workspace::Use;
-
 Result<std::byte*> Workspace::take(Builder& builder, Index count, Index element_size, Use use,
                                    Fill fill) {
   if (count == 0) return nullptr;
@@ -33,6 +31,12 @@ Result<IndexArray> Workspace::take_indices(Builder& builder, Index count, bool w
 void Workspace::share(const char* name, const Array& array, Use use) {
   arrays_.push_back(array);
   operands_.push_back({name, array->region(), use == Use::kWritten});
+}
+
+void Workspace::share(const char* name, const Storage& matrix) {
+  for (const Array& array : {matrix.offsets, matrix.indices, matrix.values}) {
+    share(name, array, Use::kRead);
+  }
 }
 
 Result<> Workspace::enqueue(const Operation& op, const AnyScalar& alpha, const AnyScalar& beta,
@@ -68,13 +72,29 @@ Result<RowForm> RowForm::of_structure(Builder& builder, Workspace& workspace, co
     return form;
   }
 
+  const auto take_entries = [&]() -> Result<> {
+    BELAY_TRY(rows.columns, workspace.take_indices(builder, form.entries, false));
+    BELAY_TRY(rows.slots, workspace.take_indices(builder, form.entries, wide));
+    return {};
+  };
+  if (pattern.format >= Format::kBsr && pattern.whole_blocks() && storage.ordered &&
+      !a.transposed) {
+    BELAY_TRY(const auto starts, builder.allocate_indices(rows.count + 1, true));
+    BELAY_TRY(builder.run(rows.count + 1, MeasureRow{pattern, starts.array->data<Index>()}));
+    BELAY_TRY(form.entries, builder.running_sum(starts.array->data<Index>(), rows.count));
+    BELAY_TRY(builder.run(rows.count + 1, CopyIndex{starts.view, rows.offsets}));
+    BELAY_TRY(take_entries());
+    BELAY_TRY(
+        builder.run(form.entries, ListEntry{pattern, rows.offsets, rows.columns, rows.slots}));
+    return form;
+  }
+
   BELAY_TRY(const auto keys, sorted_keys(builder, pattern, a.transposed, 1, Builder::SortBy::kRow));
   BELAY_TRY(builder.run(rows.count + 1, FindRowStart{keys.view, {}, rows.offsets}));
   if (storage.has_padding) {
     BELAY_TRY(form.entries, builder.read(rows.offsets, rows.count));
   }
-  BELAY_TRY(rows.columns, workspace.take_indices(builder, form.entries, false));
-  BELAY_TRY(rows.slots, workspace.take_indices(builder, form.entries, wide));
+  BELAY_TRY(take_entries());
   BELAY_TRY(builder.run(form.entries, UnpackKey{keys.view, rows.columns, rows.slots}));
   return form;
 }
@@ -86,13 +106,16 @@ Result<RowForm> RowForm::with_values(Builder& builder, Workspace& workspace, con
   if (form.rows.slots.data == nullptr) return form;
 
   workspace.share("a", storage.updates, Use::kRead);
-  builder.input(reads("a", storage.updates->region()));
+  builder.input(writes("a", storage.updates->region()));
   BELAY_TRY(form.copy_, workspace.take(builder, form.entries * storage.batch, size_of(storage.type),
                                        Use::kWritten));
   BELAY_TRY(form.seen_,
             workspace.take<Tally>(builder, RefreshArgs::kRecords, Use::kWritten, Fill::kZeros));
   BELAY_TRY(builder.enqueue([&](Launch& launch) -> Result<> {
-    storage.copied = true;
+    if (!storage.copied) {
+      BELAY_TRY(sys::cudaMemsetAsync(storage.updates->data(), 0, sizeof(Tally), launch.stream()));
+      storage.copied = true;
+    }
     BELAY_TRY(form.current_values(launch));
     return {};
   }));

@@ -6,11 +6,11 @@
 
 namespace belay::detail::sparse {
 
+// Whether executions write a piece of memory. Those of a plan that has none such can overlap.
+enum class Use : unsigned char { kRead, kWritten };
+
 class Workspace {
  public:
-  // Whether executions write the memory. Those of a plan that has none such can overlap.
-  enum class Use : unsigned char { kRead, kWritten };
-
   explicit Workspace(Index limit) : limit_(limit) {}
 
   Index bytes() const { return bytes_; }
@@ -30,6 +30,7 @@ class Workspace {
 
   // Has executions declare, and keep alive, memory that is not the plan's own.
   void share(const char* name, const Array& array, Use use);
+  void share(const char* name, const Storage& matrix);  // All of it, to be read.
 
   // Checks the scalars and runs one execution, whose other operands are `own`.
   Result<> enqueue(const Operation& op, const AnyScalar& alpha, const AnyScalar& beta,

@@ -39,7 +39,7 @@ class LargeSpmvTest : public SparseTest {
     const auto count = double(a.values().size());
     for (const Index limit : {kNoLimit, Index(count)}) {
       const auto plan = must(SpmmPlan<T>::create(stream, conjugated(a), {.memory_limit = limit}));
-      EXPECT_NEAR(double(plan.memory_bytes()) / count, limit == kNoLimit ? bytes : 0, 0.9);
+      EXPECT_NEAR(double(plan.memory_bytes()) / count, limit == kNoLimit ? bytes : 0, 0.25);
       const Placed b = place<T>(x, {Order::kRowMajor, draw.below(2)});
       const Placed c = place<T>(old, draw.placement());
       must(plan.execute(stream, b.matrix<T>(), c.matrix<T>(), {2, 1}));
@@ -77,14 +77,16 @@ TEST_F(LargeSpmvTest, ABandGetsShortIndicesUnlessOneEntryStrays) {
     const Index size = std::max<Index>(device.l2_cache_bytes / (sizeof(T) + 4) / 2 / 12, 33'000);
     Entries entries;
     for (Index row = 0; row < size; ++row) {
-      const Index reach = row == 1000 ? 900 : simulator::installed() ? 0 : 7;
+      const Index reach = row == 1000 ? 900 : simulator::installed() ? 2 : 7;
       for (Index col = std::max<Index>(row - reach, 0); col <= row + reach && col < size; ++col) {
-        entries.add(row, col, draw.value(kElementType<T>));
+        // Most rows have the same distances. Some of the others have as many, but not the same.
+        if (col != row + row % 11 - 1 || row % 11 > 1)
+          entries.add(row, col, draw.value(kElementType<T>));
       }
     }
     entries.add(0, 32'767, 1);
     entries.add(32'768, 0, 1);
-    check<T>(size, entries, 2);
+    check<T>(size, entries, 2 + 4. * size / entries.rows.size());
     if (!std::same_as<T, c64>) return;
     entries.add(0, 32'768, 1);
     check<T>(size, entries, simulator::installed() ? 0 : 4);

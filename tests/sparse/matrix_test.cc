@@ -88,6 +88,23 @@ TEST_F(SparseMatrixTest, ConversionsKeepEveryValue) {
   });
 }
 
+TEST_F(SparseMatrixTest, ADenseMatrixOfAnyShapeGivesItsNonzerosAlone) {
+  for_each_type([&]<class T>() {
+    if (simulator::installed() && !std::same_as<T, f16>) return;
+    for (const auto& [rows, cols] : {std::pair(3, 4500), {70, 300}, {9000, 1}, {33'000, 2}}) {
+      Model model(rows, cols, c64(-0., -0.));
+      for (c64& value : model.values)
+        value = draw.below(3) == 0 ? draw.value(kElementType<T>) : value;
+      for (const Order order : {Order::kRowMajor, Order::kColumnMajor}) {
+        const auto a = must(
+            SparseMatrix<T>::from_dense(stream, place<T>(model, {order, 1}).template matrix<T>()));
+        EXPECT_EQ(a.values().size(), rows * cols - std::ranges::count(model.values, 0.));
+        EXPECT_TRUE(equals(a, model));
+      }
+    }
+  });
+}
+
 TEST_F(SparseMatrixTest, ArraysOfEitherBaseAreReadAndAnyCorruptionOfThemIsRefused) {
   for (int trial = 0; trial < trials(80); ++trial) {
     const Model model = draw.sparse(ElementType::kC32, draw.extent(20), draw.extent(20));

@@ -14,6 +14,13 @@ using SddmmTest = SparseTest;
 using SpgemmTest = SparseTest;
 using TriangularSolveTest = SparseTest;
 
+Model at_entries_of(const Model& sparse, Model dense) {
+  for (std::size_t k = 0; k < sparse.values.size(); ++k) {
+    if (sparse.values[k] == 0.) dense.values[k] = 0;
+  }
+  return dense;
+}
+
 TEST_F(SddmmTest, EveryFormatTypeAndLayoutMatchesTheDenseProductAtItsEntries) {
   for_each_type([&]<class T>() {
     constexpr ElementType kType = kElementType<T>;
@@ -36,13 +43,23 @@ TEST_F(SddmmTest, EveryFormatTypeAndLayoutMatchesTheDenseProductAtItsEntries) {
                            place<T>(a.flipped(false, true), draw.placement()).template matrix<T>()),
                        place<T>(b, draw.placement()).template matrix<T>(),
                        {narrowed<ScalarOf<T>>(alpha), narrowed<ScalarOf<T>>(beta)}));
-      Model expected = multiply_add(alpha, a, b, beta, old);
-      for (std::size_t k = 0; k < old.values.size(); ++k) {
-        if (old.values[k] == 0.) expected.values[k] = 0;
-      }
-      ASSERT_TRUE(equals(c, expected)) << name_of(format.format) << ", depth " << depth;
+      ASSERT_TRUE(equals(c, at_entries_of(old, multiply_add(alpha, a, b, beta, old))))
+          << name_of(format.format) << ", depth " << depth;
     }
   });
+}
+
+TEST_F(SddmmTest, CrowdedRowsAreTakenInTilesAndAllComputed) {
+  Model old = draw.dense(ElementType::kF32, 601, 500);
+  for (c64& value : old.values) value = draw.below(10) == 0 ? 0 : value;
+  auto c = upload<float>(old);
+  const Model a = draw.dense(ElementType::kF32, old.rows, 20);
+  const Model b = draw.dense(ElementType::kF32, 20, old.cols);
+  const auto plan = must(SddmmPlan<float>::create(stream, c, {.depth = 20}));
+  EXPECT_GT(plan.memory_bytes(), 9 * c.values().size());
+  must(plan.execute(stream, place<float>(a).matrix<float>(), place<float>(b).matrix<float>(),
+                    {.beta = 1}));
+  EXPECT_TRUE(equals(c, at_entries_of(old, multiply_add(1, a, b, 1, old))));
 }
 
 TEST_F(SddmmTest, ADepthOfZeroScalesTheValuesAndOtherPlansSeeIt) {

@@ -127,7 +127,7 @@ TEST_F(SpmmTest, TheVendorRouteServesWhatTheDocsSayAndRefusesTheRest) {
   }
 }
 
-TEST_F(SpmmTest, EachVendorAlgorithmIsRightAndCanBeCaptured) {
+TEST_F(SpmmTest, EachVendorAlgorithmIsRefusedOrRightAndCanBeCaptured) {
   const Model model = multiply_add(1, draw.dense(ElementType::kF64, 30, 1),
                                    draw.dense(ElementType::kF64, 1, 20), 0, {30, 20});
   struct Choice {
@@ -145,6 +145,11 @@ TEST_F(SpmmTest, EachVendorAlgorithmIsRightAndCanBeCaptured) {
     SpmmSpec spec{.cols = columns, .route = SparseRoute::kVendor};
     for (spec.vendor_algorithm = 1; spec.vendor_algorithm <= algorithms; ++spec.vendor_algorithm) {
       SCOPED_TRACE(testing::Message() << name_of(format) << " algorithm " << spec.vendor_algorithm);
+      if (columns > 1 && spec.vendor_algorithm != (format == SparseFormat::kCoo ? 4 : 2)) {
+        EXPECT_THAT(SpmmPlan<double>::create(stream, a, spec),
+                    FailsWith(ErrorCode::kNotSupported, "NaN"));
+        continue;
+      }
       const auto plan = must(SpmmPlan<double>::create(stream, a, spec));
       const Placed c = place<double>({30, columns, kNaN});
       const Graph graph = must(Graph::capture(
@@ -160,15 +165,17 @@ TEST_F(SpmmTest, EachVendorAlgorithmIsRightAndCanBeCaptured) {
 
 TEST_F(SpmmTest, LargeBlocksWithAndWithoutPaddingMatchTheDenseProduct) {
   for_each_type([&]<class T>() {
-    for (int trial = 0; trial < trials(2); ++trial) {
-      const Index sizes[] = {8, 12, 16, 32};
+    for (int trial = 0; trial < trials(Complex<T> ? 1 : 4); ++trial) {
+      const Index sizes[] = {4, 8, 12, 16, 32, 40, 64};
       const FormatSpec format{draw.coin() ? SparseFormat::kBsr : SparseFormat::kBlockedEll,
-                              sizes[draw.below(4)]};
+                              sizes[draw.below(trial < 4 ? 4 : 7)]};
       SCOPED_TRACE(testing::Message() << name_of(format.format) << format.block_size);
       const Model a = draw.sparse(kElementType<T>, format.block_size * (1 + draw.below(4)),
-                                  format.block_size * (1 + draw.below(4)));
+                                  format.block_size * (1 + draw.below(5)));
+      const Index widths[] = {draw.extent(40), 32, 8 * draw.extent(trial < 4 ? 4 : 40)};
       check<T>(upload<T>(a, format), a,
-               {.cols = draw.coin() ? draw.extent(40) : 32, .allow_tf32 = true}, 4);
+               {.cols = widths[draw.below(3)], .batch = draw.below(4) ? 1 : 2, .allow_tf32 = true},
+               4);
     }
   });
 }
@@ -229,12 +236,73 @@ TEST_F(SpmmTest, BlockedEllIgnoresItsPadding) {
     const Placed c = place<float>({16, 8});
     must(plan.execute(stream, place<float>(dense).matrix<float>(), c.matrix<float>()));
     EXPECT_TRUE(c.holds({dense}));
-
-    // Padding must not bring an infinity from the first rows of b into the last rows of c.
-    std::fill_n(&dense(0, 0), 8 * 8, INFINITY);
-    must(plan.execute(stream, place<float>(dense).matrix<float>(), c.matrix<float>()));
-    EXPECT_THAT(download(must(block(c.matrix<float>(), {8, 0, 8, 8}))), Each(tf32 ? 1 : 1024.5));
   }
+}
+
+// The matrix's rows of blocks have three, one, no and two full blocks, so the ELL formats pad them.
+TEST_F(SpmmTest, AnInfinityReachesJustTheRowsThatMultiplyIt) {
+  const Model blocks{4, 3, {1, 1, 1, 0, 1, 0, 0, 0, 0, 1, 0, 1}};
+  const auto check_plans = [&]<class T>(const FormatSpec& format, Index cols) {
+    const Index side = format.block_size;
+    Model a(4 * side, 3 * side);
+    for (Index k = 0; k < a.rows * a.cols; ++k) {
+      a.values[k] = blocks(k / a.cols / side, k % a.cols / side);
+    }
+    const auto stored = upload<T>(a, format);
+    for (const auto route :
+         {SparseRoute::kAutomatic, SparseRoute::kOwnKernel, SparseRoute::kVendor}) {
+      const auto plan =
+          SpmmPlan<T>::create(stream, stored, {.cols = cols, .route = route, .allow_tf32 = true});
+      if (route == SparseRoute::kVendor && !plan && plan.error().code() == ErrorCode::kNotSupported)
+        continue;
+      for (Index hit = 0; hit < 8; ++hit) {
+        Model b(a.cols, cols, 1);
+        std::fill_n(&b(hit % 3 * side, 0), side * cols, INFINITY);
+        Model expected(a.rows, cols);
+        for (Index row = 0; row < a.rows; ++row) {
+          const double entries = std::count(&a(row, 0), &a(row, 0) + a.cols, 1.);
+          std::fill_n(&expected(row, 0), cols, a(row, hit % 3 * side) == 0. ? entries : INFINITY);
+        }
+        const Placement where{Order(hit % 2)};
+        const Placed c = place<T>({a.rows, cols}, where);
+        must(must(plan).execute(stream, place<T>(b, where).template matrix<T>(), c.matrix<T>(),
+                                {.beta = hit < 6 ? 0 : 1}));
+        ASSERT_TRUE(c.holds({expected}))
+            << name_of(format.format) << side << ", " << name_of(route) << ", " << cols;
+      }
+    }
+  };
+  for_each_type([&]<class T>() {
+    if constexpr (!Complex<T>) {
+      for (const SparseFormat format : kFormats) {
+        const bool has_blocks = format == SparseFormat::kBsr || format == SparseFormat::kBlockedEll;
+        for (const Index side : {2, 8, 4, 12, 32}) {
+          for (const Index cols : {1, 8}) check_plans.template operator()<T>({format, side}, cols);
+          if (!has_blocks || (simulator::installed() && side == 8)) break;
+        }
+      }
+    }
+  });
+}
+
+TEST_F(SpmmTest, ALargePaddedProductKeepsItsInfinitiesByDefault) {
+  BELAY_SKIP_WITHOUT_GPU();
+  const Index lines = 1024;
+  const Index size = 32 * lines;
+  const Index cols = 320;
+  Ints indices(2 * lines, -1);
+  for (Index line = 0; line < lines; ++line) indices[2 * line] = int(line);
+  const auto a = must(SparseMatrix<f16>::from_blocked_ell(
+      stream, {size, size, 32, indices, std::vector<f16>(64 * size, f16(1.))}));
+  const auto plan = must(SpmmPlan<f16>::create(stream, a, {cols}));
+  EXPECT_EQ(plan.route(), SparseRoute::kVendor);
+  Model b(size, cols, 1);
+  b(31, cols - 1) = INFINITY;
+  Model expected(size, cols, 32);
+  for (Index row = 0; row < 32; ++row) expected(row, cols - 1) = INFINITY;
+  const Placed c = place<f16>({size, cols});
+  must(plan.execute(stream, place<f16>(b).matrix<f16>(), c.matrix<f16>()));
+  EXPECT_TRUE(c.holds({expected}));
 }
 
 TEST_F(SpmmTest, MoreThanAMillionColumnsAndManyBatchesAreAllComputed) {

@@ -1,7 +1,6 @@
 // Stands in for cuSPARSE 12.6's SpMV and SpMM, with the defects that belay has to keep clear of.
 #include "belay/sys/cusparse.h"
 
-#include <bit>
 #include <utility>
 #include <vector>
 
@@ -81,10 +80,6 @@ cusparseStatus_t create_compressed(cusparseSpMatDescr_t* out, Index rows, Index 
                        type);
 }
 
-Number as_tf32(Number x) {
-  return {std::bit_cast<float>((std::bit_cast<std::uint32_t>(float(x.re)) + 0x1000) & ~0x1fffU)};
-}
-
 void multiply(const Sparse& a, bool transpose, const Elements& b, const Elements& c,
               const Factors& factors) {
   if (!b.valid || !c.valid) return;
@@ -93,7 +88,6 @@ void multiply(const Sparse& a, bool transpose, const Elements& b, const Elements
   }
   const Pattern& pattern = a.pattern;
   const bool ell = pattern.format == Format::kBlockedEll;
-  const bool tf32 = ell && a.values.type == ElementType::kF32;
   const Index cols = c.dense.cols;
   const bool gives_zeros = cols > kMostColumns && c.dense.col_stride != 1;
   std::vector<Number> sums(c.dense.rows * cols);
@@ -105,9 +99,8 @@ void multiply(const Sparse& a, bool transpose, const Elements& b, const Elements
     if (pattern.format == Format::kCoo && std::exchange(last_row, at.row) > at.row) break;
     at = at.transposed_if(transpose);
     for (Index col = 0; col < cols; ++col) {
-      sums[at.row * cols + col] +=
-          tf32 ? a.values.multiply(as_tf32(a.values[slot]), as_tf32(b(at.col, col)))
-               : a.values.multiply(a.values[slot], b(at.col, col));
+      sums[at.row * cols + col] += ell ? tensor_product(a.values, a.values[slot], b(at.col, col))
+                                       : a.values.multiply(a.values[slot], b(at.col, col));
     }
   }
   // Blocked-ELL writes whole 16-byte pieces of each line of c, and nothing at all for some shapes,

@@ -1,6 +1,8 @@
 // A dense operand of a sparse stand-in, read through its strides.
 #pragma once
 
+#include <bit>
+#include <cmath>
 #include <span>
 
 #include "belay/kernels/sparse/factors.h"
@@ -30,5 +32,17 @@ struct Elements {
   kernels::sparse::ValueArray values;
   bool valid = true;
 };
+
+// The product of two of an array's values on the tensor cores, which round f32 to TF32.
+inline kernels::sparse::Number tensor_product(const kernels::sparse::ValueArray& array,
+                                              kernels::sparse::Number x,
+                                              kernels::sparse::Number y) {
+  if (array.type != ElementType::kF32) return array.multiply(x, y);
+  const auto rounded = [](double value) -> double {
+    if (std::isnan(value)) return value;
+    return std::bit_cast<float>((std::bit_cast<std::uint32_t>(float(value)) + 0x1000) & ~0x1fffU);
+  };
+  return {rounded(x.re) * rounded(y.re)};
+}
 
 }  // namespace belay::simulator

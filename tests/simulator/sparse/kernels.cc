@@ -1,11 +1,13 @@
 // The plain loops that stand in for the sparse kernels.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 #include <utility>
 #include <vector>
 
 #include "belay/kernels/sparse/band_spmv.h"
+#include "belay/kernels/sparse/block_spmm.h"
 #include "belay/kernels/sparse/refresh.h"
 #include "belay/kernels/sparse/sddmm.h"
 #include "belay/kernels/sparse/solve.h"
@@ -46,6 +48,23 @@ void sort_loop(const SortArgs& args) {
 void running_sum_loop(const RunningSumArgs& args) {
   Index sum = 0;
   for (Index k = 0; k < args.count; ++k) sum += std::exchange(args.data[k], sum);
+  args.delivery(0);
+}
+
+void sift_loop(const SiftArgs& args) {
+  const Sifted& sifted = args.sifted;
+  const Elements dense(args.dense, sifted.values.type, 1);
+  if (!dense.valid) return;
+  std::fill_n(sifted.counts, sifted.pieces + 1, 0);
+  for (Index piece = 0; piece < sifted.pieces; ++piece) {
+    const auto [row, first] = sifted.corner(piece);
+    for (Index col = first; col < std::min(first + sifted.piece_length(), sifted.cols); ++col) {
+      if (dense(row, col).is_zero()) continue;
+      const Index place = row * sifted.cols + first + sifted.counts[piece]++;
+      sifted.columns[place] = std::uint16_t(col - first);
+      sifted.values.set(place, dense(row, col));
+    }
+  }
 }
 
 void refresh_loop(const RefreshArgs& args) {
@@ -104,7 +123,7 @@ void band_spmv_loop(const BandSpmvArgs& args) {
   std::vector<std::uint32_t> columns;
   for (Index row = 0; row < rows.count; ++row) {
     for (Index k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
-      columns.push_back(row + args.distances[k]);
+      columns.push_back(row + args.band.distances[args.band.starts[row] + k - rows.offsets[row]]);
     }
   }
   SpmmArgs short_rows = args.product;
@@ -113,12 +132,43 @@ void band_spmv_loop(const BandSpmvArgs& args) {
   spmm_loop(short_rows);
 }
 
+void block_spmm_loop(const BlockSpmmArgs& args) {
+  const SpmmArgs& product = args.product;
+  const Elements b(product.b, product.type, product.batch);
+  const Elements c(product.c, product.output_type, product.batch);
+  if (!b.valid || !c.valid) return;
+  const ValueArray values{const_cast<void*>(product.values), product.type};
+  const Index cols = product.c.cols;
+  for (Index matrix = 0; matrix < product.batch; ++matrix) {
+    std::vector<Number> sums(product.c.rows * cols);
+    Cursor cursor;
+    for (Index slot = 0; slot < args.blocks.slots(); ++slot) {
+      const Position at = args.blocks.locate(slot, cursor);
+      for (Index col = 0; col < cols && !at.is_padding(); ++col) {
+        sums[at.row * cols + col] += tensor_product(
+            values, values[matrix * product.values_batch_stride + slot], b(at.col, col, matrix));
+      }
+    }
+    const Factors factors(product.type, product.alpha, product.beta);
+    for (Index k = 0; k < std::ssize(sums); ++k) {
+      bool wanted = !args.only_to_mend;
+      for (Index row = 0; row < args.blocks.block && !wanted; ++row) {
+        wanted = !std::isfinite(b(row, k % cols, matrix).re);
+      }
+      if (wanted) factors.update(c.values, c.at(k / cols, k % cols, matrix), sums[k]);
+    }
+  }
+}
+
 void sddmm_loop(const SddmmArgs& args) {
   const Elements a(args.a, args.type, 1, args.conjugate_a);
   const Elements b(args.b, args.type, 1, args.conjugate_b);
   if (!a.valid || !b.valid) return;
-  for (Index slot = 0; slot < args.positions.count; ++slot) {
-    const Position at = args.positions.position(slot);
+  constexpr int kLength = SddmmArgs::kRunLength;
+  for (Index i = 0; i < round_up(args.positions.count, kLength); ++i) {
+    const Index slot =
+        (args.runs != nullptr ? args.runs[i / kLength] : i / kLength) * kLength + i % kLength;
+    const Position at = slot < args.positions.count ? args.positions.position(slot) : Position{};
     if (at.is_padding()) continue;
     Number sum;
     for (Index k = 0; k < args.a.cols; ++k) sum += a.values.multiply(a(at.row, k), b(at.col, k));
@@ -149,10 +199,10 @@ void solve_loop(const SolveArgs& args) {
   const c64 alpha = complex(Factors{args.type, args.alpha, {}}.read(args.alpha));
   for (Index col = 0; col < args.x.cols; ++col) {
     for (Index i = 0; i < rows.count; ++i) {
-      const Index row = args.order[i];
+      const Index row = args.order[i].row;
       c64 rest = alpha == 0. ? 0 : alpha * complex(b(row, col));
       c64 pivot = 1;
-      for (Index k = rows.offsets[row]; k < rows.offsets[row + 1]; ++k) {
+      for (Index k = args.order[i].begin; k < args.order[i].begin + args.order[i].length; ++k) {
         const Index other = rows.column(k);
         if (args.a.depends(row, other)) rest -= complex(values[k]) * complex(x(other, col));
         if (other == row && !args.unit_diagonal) pivot = complex(values[k]);
@@ -168,10 +218,11 @@ const Part kPart([] {
   stand_in<&kernels::sparse::for_each, &for_each_loop>();
   stand_in<&kernels::sparse::sort, &sort_loop>();
   stand_in<&running_sum, &running_sum_loop>();
+  stand_in<&sift, &sift_loop>();
   stand_in<&refresh, &refresh_loop>();
   stand_in<&spmm, &spmm_loop>();
   stand_in<&band_spmv, &band_spmv_loop>();
-
+  stand_in<&block_spmm, &block_spmm_loop>();
   stand_in<&sddmm, &sddmm_loop>();
   stand_in<&find_levels, &find_levels_loop>();
   stand_in<&solve, &solve_loop>();
