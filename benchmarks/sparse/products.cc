@@ -1,6 +1,5 @@
 // The groups `spmm` and `spmv`, and `other_sparse` for the types, formats, sizes and plans that
 // those leave out.
-#include <array>
 #include "belay/benchmarks/sparse/vendor.h"
 #include "belay/safe/sparse/sparse.h"
 
@@ -21,6 +20,7 @@ struct Contest {
     if (transpose) text += "/transposed";
     if (type != kF32) text += std::string("/") + name_of(type);
     if (wide) text += "/i64";
+    if (batch > 1) text += "/batch" + std::to_string(batch);
     return format == kCsr ? text : text + "/" + name_of(format) + std::to_string(matrix.block);
   }
 
@@ -31,6 +31,7 @@ struct Contest {
   ElementType type = kF32;
   SparseFormat format = kCsr;
   bool wide = false;
+  Index batch = 1;  // Of row-major matrices, one below another.
 };
 
 // What every race starts from.
@@ -38,7 +39,8 @@ struct Operands {
   static Result<Operands> create(Bench& bench, const Contest& contest) {
     BELAY_TRY(auto storage, make_matrix(bench, contest.matrix, {contest.type, contest.wide},
                                         {contest.format, contest.matrix.block}));
-    const MatrixLayout layout{storage->pattern.rows, contest.cols, {}, contest.order};
+    const MatrixLayout layout{
+        storage->pattern.rows * contest.batch, contest.cols, {}, contest.order};
     BELAY_TRY(auto b, DenseSet::create(bench, contest.type, layout));
     BELAY_TRY(auto c, DenseSet::create(bench, contest.type, layout));
     BELAY_TRY(auto vendor_c, DenseSet::create(bench, contest.type, layout));
@@ -94,9 +96,14 @@ Result<Runner> product(Bench& bench, const Contest& contest, const Operands& ope
   }
   BELAY_TRY(const auto plan,
             make_plan<SpmmPlan<T>>(bench, operands.input<T>(),
-                                   SpmmSpec{.cols = contest.cols, .order = contest.order}));
-  return Runner([plan, &bench, &operands](int i) {
-    return plan.execute(bench.stream, MatrixView<T>(operands.b[i]), MatrixView<T>(operands.c[i]));
+                                   SpmmSpec{contest.cols, contest.batch, contest.order}));
+  const Block first{0, 0, operands.a.rows(), contest.cols};
+  const Index stride = contest.batch > 1 ? first.rows * first.cols : 0;
+  return Runner([=, &bench, &operands](int i) {
+    const auto batch = [&](const DenseSet& set) {
+      return BatchView<T>({set[i].block(first), contest.batch, stride});
+    };
+    return plan.execute(bench.stream, batch(operands.b), batch(operands.c));
   });
 }
 
@@ -174,6 +181,29 @@ const Group kSpmv("spmv", [](Suite& suite) {
   }
 });
 
+void add_other_plans(Suite& suite, const Recipe& matrix, const std::string& prefix) {
+  if (suite.smoke()) return;  // The simulator's cuSPARSE has single SpMV and SpMM alone.
+  add(suite, {.matrix = matrix, .cols = 16, .batch = 4}, prefix);
+  for (const Order order : {kRow, kColumn}) {
+    add(suite, {matrix, 64, order}, prefix + "sddmm/", race_sddmm);
+  }
+  for (const Index columns : {1, 16}) {
+    add(suite, {.matrix = matrix, .cols = columns, .type = kF64}, prefix + "solve/", race_solve);
+  }
+}
+
+void add_blocks(Suite& suite, const Recipe& blocks, const std::string& prefix) {
+  for (const ElementType type : {kF16, kF32, kF64}) {
+    for (const Index columns : {1, 64})
+      add(suite, {blocks, columns, kRow, false, type, kBsr}, prefix);
+    if (type == kF32 || blocks.block < 8) continue;
+    for (const Order order : {kRow, kColumn})
+      add(suite, {blocks, 64, order, false, type, kBlockedEll}, prefix);
+  }
+  if (!suite.smoke())
+    add(suite, {blocks, 64, kRow, false, kF32, kBsr}, prefix + "sddmm/", race_sddmm);
+}
+
 const Group kOther("other_sparse", [](Suite& suite) {
   for (const Recipe& matrix : three_matrices(suite, 64, 1 << 18)) {
     for (const Index columns : {1, 2, 7, 16, 33, 128, 512}) add(suite, {matrix, columns});
@@ -185,10 +215,7 @@ const Group kOther("other_sparse", [](Suite& suite) {
       add(suite, {.matrix = matrix, .cols = columns, .format = kCoo});
     }
     add(suite, {.matrix = matrix, .format = kSlicedEll});
-    if (suite.smoke()) continue;  // The simulator's cuSPARSE has SpMV and SpMM alone.
-    for (const Order order : {kRow, kColumn}) add(suite, {matrix, 64, order}, "sddmm/", race_sddmm);
-    for (const Index columns : {1, 16})
-      add(suite, {.matrix = matrix, .cols = columns, .type = kF64}, "solve/", race_solve);
+    add_other_plans(suite, matrix, "");
   }
   for (const Recipe& matrix : three_matrices(suite, 12, 2000)) {
     for (const Index columns : {1, 8, 64}) {
@@ -197,6 +224,7 @@ const Group kOther("other_sparse", [](Suite& suite) {
       }
     }
     add(suite, {.matrix = matrix, .transpose = true}, "small/");
+    add_other_plans(suite, matrix, "small/");
   }
   add(suite, {.matrix = three_matrices(suite, 160, 1)[0], .format = kSlicedEll}, "large/");
   Recipe unsorted = three_matrices(suite, 1, 1 << 21)[2];
@@ -207,14 +235,11 @@ const Group kOther("other_sparse", [](Suite& suite) {
   for (const Index columns : {1, 32, 256}) add(suite, {dense_rows, columns}, "long_rows/");
   if (!suite.smoke()) add(suite, {dense_rows, 64}, "sddmm/long_rows/", race_sddmm);
   for (const Index block : {4, 8, 32}) {
-    const Recipe blocks{Kind::kUniform, suite.size((1 << 20) / block / block, 1, 4), 8, block,
-                        suite.seed()};
-    for (const ElementType type : {kF16, kF32, kF64}) {
-      for (const Index columns : {1, 64}) add(suite, {blocks, columns, kRow, false, type, kBsr});
-      if (type != kF32 && block > 4) add(suite, {blocks, 64, kRow, false, type, kBlockedEll});
-    }
-    if (!suite.smoke()) add(suite, {blocks, 64, kRow, false, kF32, kBsr}, "sddmm/", race_sddmm);
+    add_blocks(
+        suite,
+        {Kind::kUniform, suite.size((1 << 20) / block / block, 1, 4), 8, block, suite.seed()}, "");
   }
+  add_blocks(suite, {Kind::kUniform, suite.size(64, 1, 4), 4, 16, suite.seed()}, "small/");
 });
 
 }  // namespace

@@ -1,5 +1,5 @@
 // The cases of the group `other_sparse` that make a matrix. belay's time includes allocating the
-// result, and the vendor's does not.
+// result, and cuSPARSE's does not.
 #include "belay/benchmarks/sparse/vendor.h"
 #include "belay/safe/core/matrix.h"
 #include "belay/safe/core/vector.h"
@@ -10,6 +10,7 @@ namespace {
 
 using Sparse = SparseMatrix<float>;
 using Kind = Recipe::Kind;
+using enum SparseFormat;
 
 struct Start {
   Bench& bench;
@@ -41,6 +42,45 @@ Result<> transpose(const Start& s) {
   return race_making(
       s, [&] { return Sparse::from(s.bench.stream, transposed(s.a)); },
       [&](const auto& to) { return s.vendor.transpose(s.a.unsafe_any(), to); });
+}
+
+template <SparseFormat kFrom, SparseFormat kTo>
+Result<> convert(const Start& s) {
+  BELAY_TRY(const Sparse a, Sparse::from(s.bench.stream, s.a, {kFrom}));
+  const auto baseline = kTo == kBsr ? &Vendor::to_blocks : &Vendor::between_csr_and_coo;
+  return race_making(
+      s, [&] { return Sparse::from(s.bench.stream, a, {kTo, 4}); },
+      [&](const auto& to) { return (s.vendor.*baseline)(a.unsafe_any(), to); });
+}
+
+// The triplets are the transpose's, so they come column by column.
+Result<> from_triplets(const Start& s) {
+  BELAY_TRY(const Sparse a, Sparse::from(s.bench.stream, s.a, {kCoo}));
+  const CoordinateArrays<float, std::int32_t> triplets{a.cols(), a.rows(), a.indices(), a.offsets(),
+                                                       a.values()};
+  return race_making(
+      s, [&] { return Sparse::from_triplets(s.bench.stream, triplets); },
+      [&](const auto& to) { return s.vendor.sort_transposed(a.unsafe_any(), to); });
+}
+
+// Against a plain copy, which for with_values() goes into new memory.
+template <bool kInPlace>
+Result<> new_values(const Start& s) {
+  const Stream& stream = s.bench.stream;
+  const VectorView<const float> values = s.a.values();
+  BELAY_TRY(const auto zeros, Vector<float>::zeros(stream, values.size()));
+  BELAY_TRY(Sparse ours, s.a.with_values(stream, zeros));
+  const Runner run = [&](int) -> Result<> {
+    if (kInPlace) return ours.update_values(stream, values);
+    BELAY_TRY(ours, s.a.with_values(stream, values));
+    return {};
+  };
+  BELAY_TRY(run(0));
+  BELAY_TRY(check_close(s.bench, ElementType::kF32, ours.values().unsafe_region(),
+                        values.unsafe_region()));
+  BELAY_TRY(const Runner baseline,
+            s.vendor.copy_values(s.a.unsafe_any(), kInPlace ? &ours.unsafe_any() : nullptr));
+  return s.bench.race(run, {{"cudaMemcpyAsync", baseline}});
 }
 
 // With `kAgain`, belay's side keeps its plan.
@@ -91,6 +131,12 @@ const Group kOther("other_sparse", [](Suite& suite) {
     Index large;
   };
   for (const Job& job : {Job{"transpose", transpose, 1 << 19},
+                         {"csr_to_coo", convert<kCsr, kCoo>, 1 << 19},
+                         {"coo_to_csr", convert<kCoo, kCsr>, 1 << 19},
+                         {"csr_to_bsr", convert<kCsr, kBsr>, 1 << 17},
+                         {"from_triplets", from_triplets, 1 << 19},
+                         {"update_values", new_values<true>, 1 << 19},
+                         {"with_values", new_values<false>, 1 << 19},
                          {"spgemm", square<false>, 1 << 16},
                          {"spgemm_again", square<true>, 1 << 16},
                          {"to_dense", with_dense<true>, 8192},

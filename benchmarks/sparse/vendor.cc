@@ -8,10 +8,8 @@ namespace {
 using namespace detail::sparse;
 using namespace sys;
 
-constexpr auto kPlain = CUSPARSE_OPERATION_NON_TRANSPOSE;
-
 cusparseOperation_t op_of(const AnyInput& a) {
-  return a.transposed ? CUSPARSE_OPERATION_TRANSPOSE : kPlain;
+  return a.transposed ? CUSPARSE_OPERATION_TRANSPOSE : CUSPARSE_OPERATION_NON_TRANSPOSE;
 }
 
 }  // namespace
@@ -21,14 +19,6 @@ Vendor::Vendor(Bench& bench, ElementType type)
       type_(type),
       compute_(vendor_type(scalar_type(type))),
       one_(kernels::whole_scalar(type, 1)) {}
-
-template <auto kDestroy, class Handle, class Create>
-Result<Handle> Vendor::own(const Create& create) {
-  Handle handle = nullptr;
-  BELAY_TRY(create(&handle));
-  owned_.emplace_back(handle, [](Handle done) { (void)kDestroy(done); });
-  return handle;
-}
 
 Result<std::shared_ptr<Vendor>> Vendor::create(Bench& bench, ElementType type) {
   std::shared_ptr<Vendor> vendor(new Vendor(bench, type));
@@ -63,12 +53,6 @@ Result<void*> Vendor::buffer(std::size_t bytes) {
   return data;
 }
 
-Result<void*> Vendor::buffer_for(const auto& call, auto query) {
-  std::size_t bytes = 0;
-  BELAY_TRY(call(query, &bytes));
-  return buffer(bytes);
-}
-
 Result<Runner> Vendor::spmv(const Input& a, const DenseSet& x, const DenseSet& y, int algorithm) {
   BELAY_TRY(const auto matrix, sparse(a));
   BELAY_TRY(const auto in, vector(x[0]));
@@ -88,8 +72,14 @@ Result<Runner> Vendor::spmv(const Input& a, const DenseSet& x, const DenseSet& y
 
 Result<Runner> Vendor::spmm(const Input& a, const DenseSet& b, const DenseSet& c, int algorithm) {
   BELAY_TRY(const auto left, sparse(a));
-  BELAY_TRY(const auto in, matrix(b[0]));
-  BELAY_TRY(const auto out, matrix(c[0]));
+  const Index batch = c[0].rows / a.rows();
+  BELAY_TRY(const auto in, matrix(b[0].block({0, 0, a.cols(), b[0].cols})));
+  BELAY_TRY(const auto out, matrix(c[0].block({0, 0, a.rows(), c[0].cols})));
+  if (batch > 1) {
+    BELAY_TRY(cusparseCsrSetStridedBatch(left, batch, 0, 0));
+    BELAY_TRY(cusparseDnMatSetStridedBatch(in, batch, b[0].size() / batch));
+    BELAY_TRY(cusparseDnMatSetStridedBatch(out, batch, c[0].size() / batch));
+  }
   const auto call = [=, this, op = op_of(a)](auto function, auto* last) {
     return function(handle_, op, kPlain, one_.value, left, in, zero_.value, out, compute_,
                     cusparseSpMMAlg_t(algorithm), last);
@@ -162,64 +152,6 @@ Result<Runner> Vendor::solve(const Input& a, const DenseSet& b, const DenseSet& 
                     CUSPARSE_SPSM_ALG_DEFAULT, state, last...);
   };
   return prepare(call, cusparseSpSM_bufferSize, cusparseSpSM_analysis, cusparseSpSM_solve);
-}
-
-Result<Runner> Vendor::transpose(const Input& from, const Input& to) {
-  const auto call = [=, this, a = from.storage, b = to.storage](auto function, auto* last) {
-    const Pattern& p = a->pattern;
-    return function(handle_, p.rows, p.cols, p.cells, a->values->data(), a->offsets->data<int>(),
-                    a->indices->data<int>(), b->values->data(), b->offsets->data<int>(),
-                    b->indices->data<int>(), vendor_type(type_), CUSPARSE_ACTION_NUMERIC,
-                    CUSPARSE_INDEX_BASE_ZERO, CUSPARSE_CSR2CSC_ALG1, last);
-  };
-  BELAY_TRY(void* workspace, buffer_for(call, cusparseCsr2cscEx2_bufferSize));
-  return Runner([=](int) { return call(cusparseCsr2cscEx2, workspace); });
-}
-
-Result<Runner> Vendor::to_dense(const Input& from, const detail::Region& to) {
-  BELAY_TRY(const auto in, sparse(from));
-  BELAY_TRY(const auto out, matrix(to));
-  const auto call = [=, this](auto function, auto* last) {
-    return function(handle_, in, out, CUSPARSE_SPARSETODENSE_ALG_DEFAULT, last);
-  };
-  BELAY_TRY(void* workspace, buffer_for(call, cusparseSparseToDense_bufferSize));
-  return Runner([=](int) { return call(cusparseSparseToDense, workspace); });
-}
-
-Result<Runner> Vendor::from_dense(const detail::Region& from, const Input& to) {
-  BELAY_TRY(const auto in, matrix(from));
-  BELAY_TRY(const auto out, sparse(to));
-  const auto call = [=, this](auto function, auto* last) {
-    return function(handle_, in, out, CUSPARSE_DENSETOSPARSE_ALG_DEFAULT, last);
-  };
-  BELAY_TRY(void* workspace, buffer_for(call, cusparseDenseToSparse_bufferSize));
-  return Runner([=](int) -> Result<> {
-    BELAY_TRY(call(cusparseDenseToSparse_analysis, workspace));
-    return call(cusparseDenseToSparse_convert, workspace);
-  });
-}
-
-Result<Runner> Vendor::square(const Input& from, const Input& to) {
-  BELAY_TRY(const auto in, sparse(from));
-  BELAY_TRY(const auto out, sparse(to));
-  BELAY_TRY(const auto state,
-            own<cusparseSpGEMM_destroyDescr, cusparseSpGEMMDescr_t>(cusparseSpGEMM_createDescr));
-  const auto call = [=, this](auto function, auto... last) {
-    return function(handle_, kPlain, kPlain, one_.value, in, in, zero_.value, out, compute_,
-                    CUSPARSE_SPGEMM_DEFAULT, state, last...);
-  };
-  std::vector<std::function<Status()>> stages;
-  for (const auto stage : {cusparseSpGEMM_workEstimation, cusparseSpGEMM_compute}) {
-    std::size_t bytes = 0;
-    BELAY_TRY(call(stage, &bytes, nullptr));
-    BELAY_TRY(void* workspace, buffer(bytes));
-    stages.emplace_back([=]() mutable { return call(stage, &bytes, workspace); });
-    BELAY_TRY(stages.back()());
-  }
-  return Runner([=](int) -> Result<> {
-    for (const auto& stage : stages) BELAY_TRY(stage());
-    return call(cusparseSpGEMM_copy);
-  });
 }
 
 }  // namespace belay::benchmarks
