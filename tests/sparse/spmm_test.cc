@@ -8,7 +8,6 @@
 namespace belay::test {
 namespace {
 
-using testing::Each;
 using testing::ElementsAre;
 using Ints = std::vector<std::int32_t>;
 using Floats = std::vector<float>;
