@@ -104,9 +104,7 @@ constexpr const char* name_of(ElementType type) {
 template <class First, class... Rest, class Body>
 constexpr decltype(auto) visit_element(ElementType type, Body&& body) {
   if constexpr (sizeof...(Rest) > 0) {
-    if (type != kElementType<First>) [[unlikely]] {
-      return visit_element<Rest...>(type, body);
-    }
+    if (type != kElementType<First>) return visit_element<Rest...>(type, body);
   }
   return body.template operator()<First>();
 }

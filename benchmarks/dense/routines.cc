@@ -15,16 +15,15 @@ constexpr auto kLeft = sys::CUBLAS_SIDE_LEFT;
 constexpr float kAlpha = -1;
 constexpr float kZero = 0;
 constexpr float kOne = 1;
+alignas(sizeof(c32)) constexpr c32 kScalars[] = {kAlpha, 0};  // They serve as real too.
 constexpr std::array<float, 5> kSwapping = {-1, 0, 1, 1, 0};
 
 std::vector<Routine> straight_routines(Operands<float>& o) {
   using namespace blas;
-  const Index n = o.n, half = o.top.size(), k = kBand - 1;
+  const Index n = o.n, half = o.top.size();
   float *a = o.a.unsafe_data(), *b = o.b.unsafe_data(), *c = o.c.unsafe_data(), *d = c + half;
   const float *al = &kAlpha, *be = &kZero;
   return {
-      {"copy", [&] { return blas::copy(*o.stream, o.bottom, o.top); }, Vendor::copy, half, d, 1, c,
-       1},
       {"swap", [&] { return swap(*o.stream, o.top, o.bottom); }, Vendor::swap, half, c, 1, d, 1},
       {"rot", [&] { return rot(*o.stream, o.top, o.bottom, 0, 1); }, Vendor::rot, half, c, 1, d, 1,
        be, &kOne},
@@ -35,28 +34,8 @@ std::vector<Routine> straight_routines(Operands<float>& o) {
       {"gbmv",
        [&] { return gemv(*o.stream, banded(o.lines, {o.n, o.n, 3, 4}), o.x, o.y, {kAlpha}); },
        Vendor::gbmv, kN, n, n, 3, 4, al, a, n + 1, b, 1, be, c, 1},
-      {"symv", [&] { return symv(*o.stream, lower(o.a), o.x, o.y, {kAlpha}); }, Vendor::symv, kL, n,
-       al, a, n, b, 1, be, c, 1},
-      {"sbmv", [&] { return symv(*o.stream, lower(banded(o.lines)), o.x, o.y, {kAlpha}); },
-       Vendor::sbmv, kL, n, k, al, a, n + 1, b, 1, be, c, 1},
-      {"spmv", [&] { return symv(*o.stream, lower(packed(o.packed_a)), o.x, o.y, {kAlpha}); },
-       Vendor::spmv, kL, n, al, a, b, 1, be, c, 1},
-      {"trmv", [&] { return trmv(*o.stream, lower(o.a), o.y); }, Vendor::trmv, kL, kN, kStored, n,
-       a, n, c, 1},
-      {"tbmv", [&] { return trmv(*o.stream, lower(banded(o.lines)), o.y); }, Vendor::tbmv, kL, kN,
-       kStored, n, k, a, n + 1, c, 1},
-      {"tpmv", [&] { return trmv(*o.stream, lower(packed(o.packed_a)), o.y); }, Vendor::tpmv, kL,
-       kN, kStored, n, a, c, 1},
       {"ger", [&] { return ger(*o.stream, kAlpha, o.x, o.x, o.c); }, Vendor::ger, n, n, al, b, 1, b,
        1, c, n},
-      {"syr", [&] { return syr(*o.stream, kAlpha, o.x, lower(o.c)); }, Vendor::syr, kL, n, al, b, 1,
-       c, n},
-      {"spr", [&] { return syr(*o.stream, kAlpha, o.x, lower(packed(o.packed_c))); }, Vendor::spr,
-       kL, n, al, b, 1, c},
-      {"syr2", [&] { return syr2(*o.stream, kAlpha, o.x, o.x, lower(o.c)); }, Vendor::syr2, kL, n,
-       al, b, 1, b, 1, c, n},
-      {"spr2", [&] { return syr2(*o.stream, kAlpha, o.x, o.x, lower(packed(o.packed_c))); },
-       Vendor::spr2, kL, n, al, b, 1, b, 1, c},
       {"gemm", [&] { return gemm(*o.stream, o.a, o.b, o.c, {kAlpha}); }, Vendor::gemm, kN, kN, n, n,
        n, al, a, n, b, n, be, c, n},
       {"symm", [&] { return symm(*o.stream, lower(o.a), o.b, o.c, {kAlpha}); }, Vendor::symm, kLeft,
@@ -69,6 +48,38 @@ std::vector<Routine> straight_routines(Operands<float>& o) {
        kN, n, n, al, b, n, b, n, be, c, n},
       {"trmm", [&] { return trmm(*o.stream, lower(o.a), o.b, o.c); }, Vendor::trmm, kLeft, kL, kN,
        kStored, n, n, &kOne, a, n, b, n, c, n},
+  };
+}
+
+// At a small size, these run belay's kernels.
+std::vector<Routine> own_routines(Operands<float>& o) {
+  using namespace blas;
+  const Index n = o.n, half = o.top.size(), k = kBand - 1;
+  float *a = o.a.unsafe_data(), *b = o.b.unsafe_data(), *c = o.c.unsafe_data(), *d = c + half;
+  const float *al = &kAlpha, *be = &kZero;
+  return {
+      {"copy", [&] { return blas::copy(*o.stream, o.bottom, o.top); }, Vendor::copy, half, d, 1, c,
+       1},
+      {"symv", [&] { return symv(*o.stream, lower(o.a), o.x, o.y, {kAlpha}); }, Vendor::symv, kL, n,
+       al, a, n, b, 1, be, c, 1},
+      {"sbmv", [&] { return symv(*o.stream, lower(banded(o.lines)), o.x, o.y, {kAlpha}); },
+       Vendor::sbmv, kL, n, k, al, a, n + 1, b, 1, be, c, 1},
+      {"spmv", [&] { return symv(*o.stream, lower(packed(o.packed_a)), o.x, o.y, {kAlpha}); },
+       Vendor::spmv, kL, n, al, a, b, 1, be, c, 1},
+      {"trmv", [&] { return trmv(*o.stream, lower(o.a), o.y); }, Vendor::trmv, kL, kN, kStored, n,
+       a, n, c, 1},
+      {"tbmv", [&] { return trmv(*o.stream, lower(banded(o.lines)), o.y); }, Vendor::tbmv, kL, kN,
+       kStored, n, k, a, n + 1, c, 1},
+      {"tpmv", [&] { return trmv(*o.stream, lower(packed(o.packed_a)), o.y); }, Vendor::tpmv, kL,
+       kN, kStored, n, a, c, 1},
+      {"syr", [&] { return syr(*o.stream, kAlpha, o.x, lower(o.c)); }, Vendor::syr, kL, n, al, b, 1,
+       c, n},
+      {"spr", [&] { return syr(*o.stream, kAlpha, o.x, lower(packed(o.packed_c))); }, Vendor::spr,
+       kL, n, al, b, 1, c},
+      {"syr2", [&] { return syr2(*o.stream, kAlpha, o.x, o.x, lower(o.c)); }, Vendor::syr2, kL, n,
+       al, b, 1, b, 1, c, n},
+      {"spr2", [&] { return syr2(*o.stream, kAlpha, o.x, o.x, lower(packed(o.packed_c))); },
+       Vendor::spr2, kL, n, al, b, 1, b, 1, c},
       {"geam", [&] { return geam(*o.stream, kAlpha, o.a, 1, o.b, o.c); }, Vendor::geam, kN, kN, n,
        n, al, a, n, &kOne, b, n, c, n},
       {"dgmm", [&] { return dgmm(*o.stream, o.x, o.a, o.c); }, Vendor::dgmm, kLeft, n, n, a, n, b,
@@ -79,7 +90,26 @@ std::vector<Routine> straight_routines(Operands<float>& o) {
 std::vector<Routine> hermitian_routines(Operands<c32>& o) {
   using namespace blas;
   using Vendor = detail::Blas<c32>;
-  alignas(sizeof(c32)) static constexpr c32 kScalars[] = {kAlpha, 0};  // They serve as real too.
+  const Index n = o.n;
+  const Untyped a{o.a.unsafe_data()}, b{o.b.unsafe_data()}, c{o.c.unsafe_data()};
+  const Untyped al{kScalars}, be{kScalars + 1};
+  return {
+      {"gerc", [&] { return gerc(*o.stream, kAlpha, o.x, o.x, o.c); }, Vendor::gerc, n, n, al, b, 1,
+       b, 1, c, n},
+      {"hemm", [&] { return hemm(*o.stream, lower(o.a), o.b, o.c, {kAlpha}); }, Vendor::hemm, kLeft,
+       kL, n, n, al, a, n, b, n, be, c, n},
+      {"herk", [&] { return herk(*o.stream, o.b, lower(o.c), {kAlpha}); }, Vendor::herk, kL, kN, n,
+       n, al, b, n, be, c, n},
+      {"her2k", [&] { return her2k(*o.stream, o.a, o.b, lower(o.c), {kAlpha}); }, Vendor::her2k, kL,
+       kN, n, n, al, a, n, b, n, be, c, n},
+      {"herkx", [&] { return herkx(*o.stream, o.b, o.b, lower(o.c), {kAlpha}); }, Vendor::herkx, kL,
+       kN, n, n, al, b, n, b, n, be, c, n},
+  };
+}
+
+std::vector<Routine> own_hermitian_routines(Operands<c32>& o) {
+  using namespace blas;
+  using Vendor = detail::Blas<c32>;
   const Index n = o.n, k = kBand - 1;
   const Untyped a{o.a.unsafe_data()}, b{o.b.unsafe_data()}, c{o.c.unsafe_data()};
   const Untyped al{kScalars}, be{kScalars + 1};
@@ -90,8 +120,6 @@ std::vector<Routine> hermitian_routines(Operands<c32>& o) {
        Vendor::hbmv, kL, n, k, al, a, n + 1, b, 1, be, c, 1},
       {"hpmv", [&] { return hemv(*o.stream, lower(packed(o.packed_a)), o.x, o.y, {kAlpha}); },
        Vendor::hpmv, kL, n, al, a, b, 1, be, c, 1},
-      {"gerc", [&] { return gerc(*o.stream, kAlpha, o.x, o.x, o.c); }, Vendor::gerc, n, n, al, b, 1,
-       b, 1, c, n},
       {"her", [&] { return her(*o.stream, kAlpha, o.x, lower(o.c)); }, Vendor::her, kL, n, al, b, 1,
        c, n},
       {"hpr", [&] { return her(*o.stream, kAlpha, o.x, lower(packed(o.packed_c))); }, Vendor::hpr,
@@ -100,14 +128,6 @@ std::vector<Routine> hermitian_routines(Operands<c32>& o) {
        al, b, 1, b, 1, c, n},
       {"hpr2", [&] { return her2(*o.stream, kAlpha, o.x, o.x, lower(packed(o.packed_c))); },
        Vendor::hpr2, kL, n, al, b, 1, b, 1, c},
-      {"hemm", [&] { return hemm(*o.stream, lower(o.a), o.b, o.c, {kAlpha}); }, Vendor::hemm, kLeft,
-       kL, n, n, al, a, n, b, n, be, c, n},
-      {"herk", [&] { return herk(*o.stream, o.b, lower(o.c), {kAlpha}); }, Vendor::herk, kL, kN, n,
-       n, al, b, n, be, c, n},
-      {"her2k", [&] { return her2k(*o.stream, o.a, o.b, lower(o.c), {kAlpha}); }, Vendor::her2k, kL,
-       kN, n, n, al, a, n, b, n, be, c, n},
-      {"herkx", [&] { return herkx(*o.stream, o.b, o.b, lower(o.c), {kAlpha}); }, Vendor::herkx, kL,
-       kN, n, n, al, b, n, b, n, be, c, n},
   };
 }
 
@@ -184,8 +204,11 @@ const Group kOther("other_dense", [](Suite& suite) {
   const Index large = suite.size(4096, 8, 16);
   add_routines(suite, straight_routines, large);
   add_routines(suite, hermitian_routines, large / 2);
-  add_routines(suite, solves, suite.size(64, 8, 40));
-  add_routines(suite, solves, large);
+  for (const Index n : {suite.size(64, 8, 40), large}) {
+    add_routines(suite, own_routines, n);
+    add_routines(suite, own_hermitian_routines, n);
+    add_routines(suite, solves, n);
+  }
   add_routines(suite, elementwise_routines, suite.size(64, 8, 16));
   add_routines(suite, elementwise_routines, suite.size(8192, 8, 24));
 });

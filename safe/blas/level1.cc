@@ -7,8 +7,7 @@
 namespace belay::detail {
 namespace {
 
-// Such a vector takes no longer than its launch, and belay's launch is the quicker.
-bool is_short(const Region& x) { return x.stride == 1 && x.rows <= 1 << 18; }
+bool is_short(const Region& x) { return x.stride == 1 && is_brief(x); }
 
 }  // namespace
 
@@ -81,6 +80,7 @@ Result<> copy_or_swap(StreamArg stream, ElementType type, bool swap, const Regio
   const Routine op(stream, swap ? "swap" : "copy", type);
   BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
   return op.run({swap ? writes("x", x) : reads("x", x), writes("y", y)}, [&](Work& work) {
+    if (!swap && is_short(x) && is_short(y)) return work.assign({x}, {y}, type);
     return work.cublas([&](auto blas, auto handle) {
       return swap ? blas.swap(handle, x.rows, start(x), x.stride, start(y), y.stride)
                   : blas.copy(handle, x.rows, start(x), x.stride, start(y), y.stride);

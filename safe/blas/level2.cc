@@ -3,12 +3,21 @@
 #include <climits>
 #include <cstdlib>
 
+#include "belay/kernels/dense/triangle.h"
 #include "belay/safe/blas/classic_gemm.h"
 #include "belay/safe/blas/own_product.h"
 #include "belay/safe/blas/substitution.h"
 
 namespace belay::detail {
 namespace {
+
+using kernels::Meaning;
+
+Meaning mirrored(bool hermitian) { return hermitian ? Meaning::kHermitian : Meaning::kSymmetric; }
+
+kernels::Half half_of(const Triangular& a, Index n, Meaning meaning) {
+  return {squares_of(a, n), a.triangle == Triangle::kLower, meaning};
+}
 
 // A vector that cuBLAS can read, conjugated if asked.
 Result<Region> readable(Work& work, const Region& vector, bool conjugate) {
@@ -63,22 +72,58 @@ Result<Triangular> unpacked(Work& work, const Triangular& a, Index n) {
   return full;
 }
 
-Result<> apply_triangle(Work& work, bool solve, const Triangular& a, Index n,
-                        const Region& vector) {
+Result<> multiply_in_place(Work& work, const Triangular& a, const Region& x) {
+  const kernels::Half half = half_of(
+      a, x.rows, a.diagonal == Diagonal::kUnit ? Meaning::kUnitTriangular : Meaning::kTriangular);
+  Dense old{x};
+  if (!kernels::multiplies_in_place(half.stored)) {
+    BELAY_TRY(old, work.copy_of({x}, x.order));
+  }
+  return kernels::multiply_half({work.type, half, old.strided(), strided(x), work.scalars[0]},
+                                work.launch.stream());
+}
+
+Result<> solve_by_cublas(Work& work, const Triangular& a, const Region& vector) {
+  const Index n = vector.rows;
+  if (a.storage == Storage::kPacked && n > kLongestPacked) {
+    BELAY_TRY(const Triangular full, unpacked(work, a, n));
+    return solve_by_cublas(work, full, vector);
+  }
   const Region& stored = a.stored.first;
   const auto operation = operation_of(a.row_major, a.stored.conjugated);
   return staged(work, a.stored.conjugated && !a.row_major, is_spread(stored), stored, {}, vector,
                 [&](const Region& m, const Region&, const Region& x) {
                   return work.cublas([&](auto blas, auto handle) {
-                    const auto with = [&](auto solver, auto product, auto... matrix) {
-                      return (solve ? solver : product)(handle, fill_of(a), operation,
-                                                        diagonal_of(a), n, matrix..., start(x),
-                                                        x.stride);
+                    const auto with = [&](auto solver, auto... matrix) {
+                      return solver(handle, fill_of(a), operation, diagonal_of(a), n, matrix...,
+                                    start(x), x.stride);
                     };
-                    if (a.storage == Storage::kPacked) return with(blas.tpsv, blas.tpmv, start(m));
-                    if (a.storage == Storage::kFull)
-                      return with(blas.trsv, blas.trmv, start(m), m.stride);
-                    return with(blas.tbsv, blas.tbmv, m.inner() - 1, start(m), m.stride);
+                    if (a.storage == Storage::kPacked) return with(blas.tpsv, start(m));
+                    if (a.storage == Storage::kFull) return with(blas.trsv, start(m), m.stride);
+                    return with(blas.tbsv, m.inner() - 1, start(m), m.stride);
+                  });
+                });
+}
+
+// belay's kernel reads each element twice. cuBLAS's reads it once, and is the faster for a large
+// matrix in full storage, unless something would have to be copied for it.
+bool suits_symv(const Triangular& a, const Region& x, const Region& y) {
+  return a.storage == Storage::kFull && x.rows > 128 && !is_spread(a.stored.first) &&
+         !is_spread(x) && !is_spread(y);
+}
+
+Result<> full_symv(Work& work, bool hermitian, const Triangular& a, const Region& x,
+                   const Region& y) {
+  // Read by columns, a row-major Hermitian matrix is its own conjugate.
+  const bool mirror = a.stored.conjugated != (hermitian && is_complex(work.type) && a.row_major);
+  return staged(work, mirror, /*copy_matrix=*/false, a.stored.first, x, y,
+                [&](const Region& m, const Region& input, const Region& output) {
+                  return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
+                    auto function = blas.symv;
+                    if constexpr (Complex<T>) function = hermitian ? blas.hemv : function;
+                    return function(handle, fill_of(a), x.rows, work.alpha(), start(m), m.stride,
+                                    start(input), input.stride, work.beta(), start(output),
+                                    output.stride);
                   });
                 });
 }
@@ -133,32 +178,13 @@ Result<> symv(StreamArg stream, ElementType type, bool hermitian, const Triangul
   BELAY_TRY(const Index n, a.check(op, "a"));
   BELAY_TRY(op.match("x", x.rows, "elements", "a", n, "columns"));
   BELAY_TRY(op.match("y", y.rows, "elements", "a", n, "rows"));
-  const Region& stored = a.stored.first;
-  // Read by columns, a row-major Hermitian matrix is its own conjugate.
-  const bool mirror = a.stored.conjugated != (hermitian && is_complex(type) && a.row_major);
-  return op.run({reads("a", stored), reads("x", x), writes("y", y)}, [&](Work& work) {
-    return staged(work, mirror, is_spread(stored), stored, x, y,
-                  [&](const Region& m, const Region& input, const Region& output) {
-                    return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
-                      const auto call = [&](auto full, auto banded, auto packed) {
-                        const auto with = [&](auto function, auto... matrix) {
-                          return function(handle, fill_of(a), n, matrix..., start(input),
-                                          input.stride, work.beta(), start(output), output.stride);
-                        };
-                        if (a.storage == Storage::kPacked)
-                          return with(packed, work.alpha(), start(m));
-                        if (a.storage == Storage::kFull)
-                          return with(full, work.alpha(), start(m), m.stride);
-                        return with(banded, m.inner() - 1, work.alpha(), start(m), m.stride);
-                      };
-                      if constexpr (Complex<T>) {
-                        return call(hermitian ? blas.hemv : blas.symv, blas.hbmv, blas.hpmv);
-                      } else {
-                        return call(blas.symv, blas.sbmv, blas.spmv);
-                      }
-                    });
-                  });
-  });
+  return op.run(
+      {reads("a", a.stored.first), reads("x", x), writes("y", y)}, [&](Work& work) -> Result<> {
+        if (suits_symv(a, x, y)) return full_symv(work, hermitian, a, x, y);
+        return kernels::multiply_half({type, half_of(a, n, mirrored(hermitian)), strided(x),
+                                       strided(y), work.scalars[0], work.scalars[1]},
+                                      work.launch.stream());
+      });
 }
 
 Result<> trmv(StreamArg stream, ElementType type, bool solve, const Triangular& a,
@@ -167,16 +193,10 @@ Result<> trmv(StreamArg stream, ElementType type, bool solve, const Triangular& 
   BELAY_TRY(const Index n, a.check(op, "a", /*takes_unit_diagonal=*/true));
   BELAY_TRY(op.match("x", x.rows, "elements", "a", n, "columns"));
   return op.run({reads("a", a.stored.first), writes("x", x)}, [&](Work& work) -> Result<> {
-    const auto vendor = [&]() -> Result<> {
-      if (a.storage != Storage::kPacked || n <= kLongestPacked) {
-        return apply_triangle(work, solve, a, n, x);
-      }
-      BELAY_TRY(const Triangular full, unpacked(work, a, n));
-      return apply_triangle(work, solve, full, n, x);
-    };
-    if (!solve) return vendor();
     work.scalars[0] = kernels::whole_scalar(type, 1);
-    return solve_triangle(work, a, {x}, {"trsv: a pivot is zero"}, vendor);
+    if (!solve) return multiply_in_place(work, a, x);
+    return solve_triangle(work, a, {x}, {"trsv: a pivot is zero"},
+                          [&] { return solve_by_cublas(work, a, x); });
   });
 }
 
@@ -211,35 +231,11 @@ Result<> syr(StreamArg stream, ElementType type, bool hermitian, const AnyScalar
   BELAY_TRY(const Index n, a.check(op, "a"));
   BELAY_TRY(op.match("x", x.rows, "elements", "a", n, "rows"));
   if (y != nullptr) BELAY_TRY(op.match("y", y->rows, "elements", "a", n, "rows"));
-  // Read by columns, a row-major Hermitian matrix is its own conjugate, and so takes that update.
-  const bool mirror = hermitian && is_complex(type) && a.row_major;
-  const Region& other = y != nullptr ? *y : x;
-  const auto update = [&](Work& work, const Region& first, const Region& second, const Region& m) {
-    return work.cublas([&]<class T>(Blas<T> blas, auto handle) {
-      const auto call = [&](auto one, auto two, auto... matrix) {
-        if (y == nullptr) {
-          return one(handle, fill_of(a), n, work.alpha(), start(first), first.stride, matrix...);
-        }
-        return two(handle, fill_of(a), n, work.alpha(), start(first), first.stride, start(second),
-                   second.stride, matrix...);
-      };
-      if constexpr (Complex<T>) {
-        if (a.storage == Storage::kPacked) return call(blas.hpr, blas.hpr2, start(m));
-        if (hermitian) return call(blas.her, blas.her2, start(m), m.stride);
-      } else {
-        if (a.storage == Storage::kPacked) return call(blas.spr, blas.spr2, start(m));
-      }
-      return call(blas.syr, blas.syr2, start(m), m.stride);
-    });
-  };
+  const Region other = y != nullptr ? *y : Region{};
   return op.run({reads("x", x), reads("y", other), writes("a", a.stored.first)}, [&](Work& work) {
-    return work.writing(a.stored, [&](const Dense& out) -> Result<> {
-      if (!mirror && !is_spread(x) && !is_spread(other)) return update(work, x, other, out.first);
-      BELAY_TRY(const Region first, readable(work, mirror ? other : x, mirror));
-      BELAY_TRY(const Region second,
-                y == nullptr ? first : readable(work, mirror ? x : other, mirror));
-      return update(work, first, second, out.first);
-    });
+    return kernels::update_half(
+        {type, half_of(a, n, mirrored(hermitian)), strided(x), strided(other), work.scalars[0]},
+        work.launch.stream());
   });
 }
 

@@ -47,12 +47,36 @@ Result<> update_triangle(Work& work, bool hermitian, Update form, const Dense& a
   });
 }
 
+// The same for operands that may need copies.
+[[gnu::noinline]] Result<> update_by_copies(Work& whole, bool hermitian, Update form,
+                                            const Dense& a, const Dense& b, const Triangular& c) {
+  const bool by_rows = a.first.row_major();
+  const auto add_columns = [&](Work& work, Index first, Index count,
+                               const Region& out) -> Result<> {
+    const auto factor = [&](const Dense& all) {
+      const Dense m = all.block({0, first, a.rows(), count});
+      return work.arranged(hermitian && c.row_major ? m.conjugate() : m, a.first.order,
+                           hermitian && by_rows);
+    };
+    BELAY_TRY(const Dense left, factor(c.row_major ? b : a));
+    BELAY_TRY(const Dense right, form == Update::kRankK ? left : factor(c.row_major ? a : b));
+    if (first > 0) work.scalars[1] = kernels::whole_scalar(work.type, 1);
+    return update_triangle(work, hermitian, form, left, right, fill_of(c), out);
+  };
+  return whole.writing(c.stored, [&](const Dense& out) {
+    if (!by_rows) return add_columns(whole, 0, a.cols(), out.first);
+    return whole.in_panels(a.cols(), [&](Work& work, Index first, Index count) {
+      return add_columns(work, first, count, out.first);
+    });
+  });
+}
+
 }  // namespace
 
 Result<> triangle_product(StreamArg stream, ElementType type, Reading reading, Side side,
                           const Triangular& a, const Dense& b, const Region& c,
                           const AnyScalar& alpha, const AnyScalar& beta) {
-  constexpr const char* kNames[] = {"symm", "hemm", "trmm"};
+  static constexpr const char* kNames[] = {"symm", "hemm", "trmm"};
   const Routine op(stream, kNames[int(reading)], type, alpha, beta);
   const bool triangular = reading == Reading::kTriangular;
   const bool hermitian = reading == Reading::kHermitian && is_complex(type);
@@ -86,38 +110,20 @@ Result<> triangle_product(StreamArg stream, ElementType type, Reading reading, S
 Result<> update(StreamArg stream, ElementType type, Reading reading, Update form, const Dense& a,
                 const Dense& b, const Triangular& c, const AnyScalar& alpha,
                 const AnyScalar& beta) {
-  constexpr const char* kNames[2][3] = {{"syrk", "syr2k", "syrkx"}, {"herk", "her2k", "herkx"}};
+  static constexpr const char* kNames[2][3] = {{"syrk", "syr2k", "syrkx"},
+                                               {"herk", "her2k", "herkx"}};
   const Routine op(stream, kNames[int(reading)][int(form)], type, alpha, beta);
   const bool hermitian = reading == Reading::kHermitian && is_complex(type);
   BELAY_TRY(const Index n, c.check(op, "c"));
   BELAY_TRY(op.match("a", a.rows(), "rows", "c", n));
   BELAY_TRY(op.match_shape("b", b.first, "a", a.first));
-
-  const bool by_rows = a.first.row_major();
-  const auto add_columns = [&](Work& work, Index first, Index count,
-                               const Region& out) -> Result<> {
-    const auto factor = [&](const Dense& whole) {
-      const Dense m = whole.block({0, first, n, count});
-      return work.arranged(hermitian && c.row_major ? m.conjugate() : m, a.first.order,
-                           hermitian && by_rows);
-    };
-    BELAY_TRY(const Dense left, factor(c.row_major ? b : a));
-    BELAY_TRY(const Dense right, form == Update::kRankK ? left : factor(c.row_major ? a : b));
-    if (first > 0) work.scalars[1] = kernels::whole_scalar(type, 1);
-    return update_triangle(work, hermitian, form, left, right, fill_of(c), out);
-  };
-  return op.run(
-      {reads("a", a.first), reads("b", b.first), writes("c", c.stored.first)}, [&](Work& whole) {
-        if (is_plain(a) && is_plain(b) && is_plain(c.stored)) {
-          return update_triangle(whole, hermitian, form, a, b, fill_of(c), c.stored.first);
-        }
-        return whole.writing(c.stored, [&](const Dense& out) {
-          if (!by_rows) return add_columns(whole, 0, a.cols(), out.first);
-          return whole.in_panels(a.cols(), [&](Work& work, Index first, Index count) {
-            return add_columns(work, first, count, out.first);
-          });
-        });
-      });
+  return op.run({reads("a", a.first), reads("b", b.first), writes("c", c.stored.first)},
+                [&](Work& work) {
+                  if (is_plain(a) && is_plain(b) && is_plain(c.stored)) [[likely]] {
+                    return update_triangle(work, hermitian, form, a, b, fill_of(c), c.stored.first);
+                  }
+                  return update_by_copies(work, hermitian, form, a, b, c);
+                });
 }
 
 Result<> geam(StreamArg stream, ElementType type, const AnyScalar& alpha, const Dense& a,
@@ -128,6 +134,16 @@ Result<> geam(StreamArg stream, ElementType type, const AnyScalar& alpha, const 
   return op.run(
       {reads("a", a.first).or_in_place(), reads("b", b.first).or_in_place(), writes("c", c)},
       [&](Work& work) -> Result<> {
+        if (is_brief(c) && !a.conjugated && !b.conjugated) {
+          return kernels::map({.op = kernels::MapOp::kCombine,
+                               .type = type,
+                               .out = strided(c),
+                               .a = a.strided(),
+                               .b = b.strided(),
+                               .alpha = {work.scalars[0]},
+                               .beta = {work.scalars[1]}},
+                              work.launch.stream());
+        }
         // In place, cuBLAS wants the very same layout, which a single row or column need not have.
         const auto term = [&](const Dense& m) {
           const Dense turned =
@@ -152,6 +168,17 @@ Result<> dgmm(StreamArg stream, ElementType type, Side side, const Region& x, co
   return op.run(
       {reads("x", x), reads("a", a.first).or_in_place(), writes("c", c)},
       [&](Work& work) -> Result<> {
+        if (is_brief(c) && !a.conjugated) {
+          const bool left = side == Side::kLeft;
+          const kernels::Strided repeated{x.data, c.rows, c.cols, left ? x.stride : 0,
+                                          left ? 0 : x.stride};
+          return kernels::map({.op = kernels::MapOp::kMultiply,
+                               .type = type,
+                               .out = strided(c),
+                               .a = a.strided(),
+                               .b = repeated},
+                              work.launch.stream());
+        }
         const Dense turned = aligned_with(c, a);
         const bool fits = !turned.first.row_major() && !a.conjugated;
         BELAY_TRY(const Dense m, fits ? turned : work.copy_of(turned, Order::kColumnMajor));

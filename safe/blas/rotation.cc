@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::size_t kModifiedArguments = 5;
 
-Result<> check_size(const Routine& op, const Operand& operand, Index size) {
+[[gnu::always_inline]] inline Result<> check_size(const Routine& op, const Operand& operand,
+                                                  Index size) {
   if (operand.region.rows == size && operand.region.packed()) return {};
   return op.refuse(operand.name, " has ", operand.region.rows, " elements with increment ",
                    operand.region.stride, ", it needs ", size, " with increment 1");
@@ -21,6 +22,20 @@ Result<> generate(Work& work, bool modified, const void* const* at) {
       if (modified) return blas.rotmg(handle, p[0], p[1], p[2], p[3], Untyped{at[4]});
     }
     return blas.rotg(handle, p[0], p[1], p[2], p[3]);
+  });
+}
+
+template <std::size_t kCount>
+Result<> generate_on_device(const Routine& op, const Operand (&operands)[kCount]) {
+  const void* addresses[kModifiedArguments] = {};
+  for (std::size_t i = 0; i < kCount; ++i) {
+    BELAY_TRY(check_size(op, operands[i], i == 4 ? 5 : 1));
+    addresses[i] = operands[i].region.data;
+  }
+  return op.enqueue({operands, kCount}, [&](Launch& launch) {
+    Work work(launch, op.type, {}, {});
+    work.scalars[0].device = work.scalars[1].device = addresses[0];
+    return generate(work, kCount == kModifiedArguments, addresses);
   });
 }
 
@@ -62,23 +77,17 @@ Result<> make_rotation(StreamArg stream, ElementType type, std::initializer_list
   });
 }
 
-Result<> make_rotation(StreamArg stream, ElementType type,
-                       std::initializer_list<Region> on_device) {
-  constexpr const char* kNames[2][kModifiedArguments] = {{"a", "b", "c", "s"},
-                                                         {"d1", "d2", "x1", "y1", "h"}};
-  const bool modified = on_device.size() == kModifiedArguments;
-  const Routine op(stream, modified ? "rotmg" : "rotg", type);
-  Operand operands[kModifiedArguments] = {};
-  const void* addresses[kModifiedArguments] = {};
-  for (std::size_t i = 0; const Region& region : on_device) {
-    operands[i] = {kNames[modified][i], region, /*written=*/!modified || i != 3};
-    BELAY_TRY(check_size(op, operands[i], i == 4 ? 5 : 1));
-    addresses[i++] = region.data;
-  }
-  return op.enqueue({operands, on_device.size()}, [&](Launch& launch) {
-    Work work(launch, type, {.device = addresses[0]}, {.device = addresses[0]});
-    return generate(work, modified, addresses);
-  });
+Result<> rotg(StreamArg stream, ElementType type, const Region& a, const Region& b, const Region& c,
+              const Region& s) {
+  return generate_on_device(Routine(stream, "rotg", type),
+                            {writes("a", a), writes("b", b), writes("c", c), writes("s", s)});
+}
+
+Result<> rotmg(StreamArg stream, ElementType type, const Region& d1, const Region& d2,
+               const Region& x1, const Region& y1, const Region& h) {
+  return generate_on_device(
+      Routine(stream, "rotmg", type),
+      {writes("d1", d1), writes("d2", d2), writes("x1", x1), reads("y1", y1), writes("h", h)});
 }
 
 }  // namespace belay::detail

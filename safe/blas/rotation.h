@@ -21,7 +21,11 @@ Result<> rotm(StreamArg stream, ElementType type, const Region& x, const Region&
 
 // The arguments of rotg (four) or rotmg (five), in BLAS's order.
 Result<> make_rotation(StreamArg stream, ElementType type, std::initializer_list<void*> on_host);
-Result<> make_rotation(StreamArg stream, ElementType type, std::initializer_list<Region> on_device);
+
+Result<> rotg(StreamArg stream, ElementType type, const Region& a, const Region& b, const Region& c,
+              const Region& s);
+Result<> rotmg(StreamArg stream, ElementType type, const Region& d1, const Region& d2,
+               const Region& x1, const Region& y1, const Region& h);
 
 }  // namespace detail
 
@@ -49,8 +53,8 @@ template <BlasOutputVector A>
 Result<> rotg(StreamArg stream, A&& a, VectorOutputFor<A> b, VectorView<RealFor<A>> c,
               VectorOutputFor<A> s) {
   using detail::region_of;
-  return detail::make_rotation(stream, detail::kTypeOf<A>,
-                               {region_of(a), region_of(b), region_of(c), region_of(s)});
+  return detail::rotg(stream, detail::kTypeOf<A>, region_of(a), region_of(b), region_of(c),
+                      region_of(s));
 }
 
 // (x, y) = (c x + s y, c y - conj(s) x). Fails on unequal lengths or overlap.
@@ -83,9 +87,8 @@ template <BlasOutputVector D>
 Result<> rotmg(StreamArg stream, D&& d1, VectorOutputFor<D> d2, VectorOutputFor<D> x1,
                VectorInputFor<D> y1, VectorOutputFor<D> h) {
   using detail::region_of;
-  return detail::make_rotation(
-      stream, detail::kTypeOf<D>,
-      {region_of(d1), region_of(d2), region_of(x1), region_of(y1), region_of(h)});
+  return detail::rotmg(stream, detail::kTypeOf<D>, region_of(d1), region_of(d2), region_of(x1),
+                       region_of(y1), region_of(h));
 }
 
 // (x, y) = (h11 x + h12 y, h21 x + h22 y), with the entries that h's flag implies. Fails as rot()

@@ -52,6 +52,10 @@ inline Operand writes(const char* name, const Dense& output) {
   return {name, output.cover(), true, false, output.count > 1};
 }
 
+// Element-wise work of this size takes no longer than its launch, and belay's launch is the
+// quicker.
+inline bool is_brief(const Region& output) { return output.size() <= 1 << 18; }
+
 class Routine : public Operation {
  public:
   Routine(StreamArg stream, const char* name, ElementType type, const AnyScalar& alpha,

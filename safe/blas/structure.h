@@ -104,9 +104,9 @@ auto packed(X&& elements, Order order = Order::kColumnMajor) {
 
 // A triangle of a matrix, of each matrix of a batch, or in banded() or packed() storage.
 template <class T, Storage kStorage>
-TriangleView<T, kStorage> triangle(detail::Stored<T, kStorage> storage, Triangle which) {
-  storage.parts.triangle = which;
-  return TriangleView<T, kStorage>(storage.parts);
+TriangleView<T, kStorage> triangle(const detail::Stored<T, kStorage>& storage, Triangle which) {
+  return TriangleView<T, kStorage>(
+      {storage.parts.stored, kStorage, storage.parts.row_major, which});
 }
 
 template <DeviceMatrix A>

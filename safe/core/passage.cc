@@ -28,6 +28,23 @@ const Operand* collision(const Operand* first, const Operand& operand) {
   return nullptr;
 }
 
+// Parts of one buffer often come in the order of their addresses, which is quick to see.
+[[gnu::hot, gnu::noinline]] bool any_collision(const Operand* first, const Operand* last) {
+  for (const Operand* operand = first + 1; operand != last; ++operand) {
+    const Region& later = operand->region;
+    for (const Operand* other = first; other != operand; ++other) {
+      const Region& earlier = other->region;
+      if (earlier.stamp.slot != later.stamp.slot || !later.stamp.slot) continue;
+      const auto most_bytes =  // It can wrap only for an empty region.
+          Index(std::uint64_t(earlier.stride) * earlier.outer() * earlier.element_size);
+      const bool ascending =
+          (earlier.stride | later.stride) > 0 && most_bytes <= later.data - earlier.data;
+      if (!ascending && collision(first, *operand)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline void Passage::aim_at(const Stream& stream) {
@@ -39,8 +56,7 @@ const Operand* collision(const Operand* first, const Operand& operand) {
   launch_.own_attachments_ = &lane.attachments;
 }
 
-// The commonest case is settled here, without a call: one device, one stream, and each output in a
-// device buffer of its own.
+// The commonest case is settled here: one device, one stream, and operands from the pool.
 [[gnu::hot]] bool Passage::open(const Stream& stream, Operands operands, Capturing capturing) {
   first_ = operands.data();
   last_ = first_ + operands.size();
@@ -73,10 +89,10 @@ const Operand* collision(const Operand* first, const Operand& operand) {
     used |= bit;
     written |= operand.written ? bit : 0;
   }
-  if ((shared & written) != 0 || lane().adopted()) [[unlikely]] {
+  end_of_repeats_ = next;
+  if (lane().adopted() || ((shared & written) != 0 && any_collision(first_, last_))) [[unlikely]] {
     return finish_shortcut(stream, capturing);
   }
-  end_of_repeats_ = next;
   way_ = Way::kShortcut;
   return pending_ = true;
 }

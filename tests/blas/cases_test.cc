@@ -108,18 +108,18 @@ TEST_F(DenseTest, AQuotientIsWorkedOutOnTheDeviceAndIsZeroOverZero) {
 }
 
 TEST_F(DenseTest, ScalarsMayMoveBetweenHostAndDeviceAcrossAFailedCall) {
-  const auto a = matrix({{1, 2}, {NAN, 4}});
+  const auto lines = matrix({{NAN, 2}, {1, 4}, {2, NAN}});
+  const auto band = banded(lines, {2, 2, 1, 1});
   const auto x = vector({1, 1}), two = vector({2}), three = vector({3});
   auto y = vector({1, 1});
-  must(blas::symv(stream, upper(a), x, y, {two, three}));
+  must(blas::gemv(stream, band, x, y, {two, three}));
   EXPECT_THAT(y, HasElements({9, 15}));
   {
     const simulator::CallWatcher watcher(
-        [](std::string_view name, int) { return name.starts_with("cublasSsymv"); });
-    EXPECT_THAT(blas::symv(stream, upper(a), x, y, {two, three}),
-                FailsWith(kVendorFailure, "symv"));
+        [](std::string_view name, int) { return name.starts_with("cublasSgbmv"); });
+    EXPECT_THAT(blas::gemv(stream, band, x, y, {two, three}), FailsWith(kVendorFailure, "gemv"));
   }
-  must(blas::symv(stream, upper(a), x, y, {-1, 2}));
+  must(blas::gemv(stream, band, x, y, {-1, 2}));
   EXPECT_THAT(y, HasElements({15, 24}));
 }
 

@@ -141,7 +141,21 @@ TEST_F(LargeTest, APackedTriangleMayPass32Bits) {
     must(blas::syr2(stream, 1, x, x, a));
     EXPECT_EQ(must(blas::iamin(stream, storage)), 0);
     EXPECT_THAT(*slice(storage, {storage.size() - 2, 2}), HasElements({4, 4}));
+    // The last element is found where it is, and not some multiple of 2^31 before.
+    must(fill(stream, *element(storage, storage.size() - 1), 0));
+    auto y = ones(n);
+    must(blas::trmv(stream, a, y));
+    EXPECT_THAT(*slice(y, {n - 2, 2}), HasElements({4 * (n - 1), 4 * (n - 1)}));
   }
+}
+
+TEST_F(LargeTest, ABandMayBeLongerThan32Bits) {
+  if (context.device().memory_bytes < Index{50} << 30) GTEST_SKIP() << "needs a GPU of 50 GiB";
+  constexpr Index kSide = (Index{1} << 31) + 9;
+  auto storage = ones(2 * kSide), x = ones(kSide), y = ones(kSide);
+  must(fill(stream, *element(storage, 2 * kSide - 3), 5));
+  must(blas::symv(stream, lower(banded(must(as_matrix(storage, {2, kSide})))), x, y));
+  EXPECT_THAT(*slice(y, {kSide - 4, 4}), HasElements({3, 3, 7, 6}));
 }
 
 TEST_F(LargeTest, TheTriangleOfALevel3RoutineMayPass32Bits) {

@@ -117,6 +117,9 @@ struct MarkedHalf : Half {
   bool unit;
 };
 
+// Now and then enough rows for another route, or for more than one block of a kernel.
+Index side(Trial& t) { return !t.huge() && t.coin(20) ? t.between(129, 150) : t.extent(); }
+
 TEST_P(PropertyTest, BandedGemvMatchesTheReference) {
   check(20, [&]<class T>(Trial& t) {
     const Band band{t.extent(), t.extent(), t.between(0, t.huge() ? 0 : 5),
@@ -147,7 +150,7 @@ TEST_P(PropertyTest, BandedGemvMatchesTheReference) {
 TEST_P(PropertyTest, SymvAndHemvMatchTheReferenceInEveryStorage) {
   check(40, [&]<class T>(Trial& t) {
     const bool hermitian = t.coin(2);
-    const MarkedHalf a(t, Complex<T> && !hermitian ? kFull : Storage(t.between(0, 2)), t.extent());
+    const MarkedHalf a(t, Complex<T> && !hermitian ? kFull : Storage(t.between(0, 2)), side(t));
     const Table full = t.values(a.n, a.n);
     const Update update = t.update();
     const Operand x = t.vector(t.values(a.n)), y = t.vector(update.prior(t.values(a.n)));
@@ -165,7 +168,7 @@ TEST_P(PropertyTest, SymvAndHemvMatchTheReferenceInEveryStorage) {
 
 TEST_P(PropertyTest, TrmvMatchesTheReferenceAndTrsvUndoesItInEveryStorage) {
   check(40, [&]<class T>(Trial& t) {
-    const MarkedHalf a(t, Storage(t.between(0, 2)), t.extent(), /*may_be_unit=*/true);
+    const MarkedHalf a(t, Storage(t.between(0, 2)), side(t), /*may_be_unit=*/true);
     const Table full = a.dominant(t);
     const Operand stored = a.place(t, a.held(full)), x = t.vector(t.values(a.n));
     must(a.visit<T>(stored,
@@ -180,7 +183,7 @@ TEST_P(PropertyTest, TrmvMatchesTheReferenceAndTrsvUndoesItInEveryStorage) {
 TEST_P(PropertyTest, RankOneAndTwoUpdatesMatchTheReferenceInEveryStorage) {
   check(40, [&]<class T>(Trial& t) {
     const bool hermitian = t.coin(), two = t.coin();
-    const Half a(t, (Complex<T> && !hermitian) || t.coin() ? kFull : kPacked, t.extent());
+    const Half a(t, (Complex<T> && !hermitian) || t.coin() ? kFull : kPacked, side(t));
     const Table full = a.mirrored(t.values(a.n, a.n), hermitian);
     const Operand stored = a.place(t, full), x = t.vector(t.values(a.n)),
                   y = t.vector(t.values(a.n));

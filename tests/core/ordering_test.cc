@@ -22,6 +22,7 @@ class OrderingTest : public DeviceTest {
   OrderingTest() {
     auto warm = must(Floats::zeros(stream, 4));
     must(copy(stream, reversed(must(to_device(stream, counting(4)))), warm));
+    must(copy(stream, must(slice(warm, {0, 2, 2})), must(slice(warm, {1, 2, 2}))));
     must(to_host(stream, must(to_device(stream, warm))));
   }
 

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "belay/kernels/dense/batched.h"
-#include "belay/kernels/dense/solve.h"
-#include "belay/tests/simulator/blas/loops.h"
+#include "belay/tests/simulator/blas/square.h"
 #include "belay/tests/simulator/device.h"
 
 namespace belay::simulator::dense {
@@ -15,25 +14,8 @@ using kernels::Sweep;
 
 c64 quotient(c64 a, c64 b) { return a.imag() == 0 && b.imag() == 0 ? a.real() / b.real() : a / b; }
 
-// One matrix of a batch.
-struct Square {
-  const std::byte* address(Index row, Index col) const {
-    const Index offset = a.by_rows ? a.line_start(row) + col : a.line_start(col) + row;
-    return static_cast<const std::byte*>(a.data) +
-           (matrix * a.batch_stride + offset) * size_of(type);
-  }
-
-  c64 operator()(Index row, Index col) const {
-    if (std::abs(row - col) > a.reach) return 0;
-    const c64 value = load(type, address(row, col));
-    return a.conjugated ? std::conj(value) : value;
-  }
-
-  bool valid() const {
-    return a.side == 0 || valid_bytes(address(0, 0), address(a.side - 1, a.side - 1) -
-                                                         address(0, 0) + size_of(type));
-  }
-
+// What a solve does with one matrix.
+struct System : Square {
   Index first_zero_pivot() const {
     for (Index i = 0; i < a.side; ++i) {
       if ((*this)(i, i) == 0.0) return i;
@@ -50,10 +32,6 @@ struct Square {
       if (kind == Sweep::kStoredDiagonal) x[i] = quotient(x[i], (*this)(i, i));
     }
   }
-
-  ElementType type;
-  const kernels::Squares& a;
-  Index matrix;
 };
 
 void tell(const kernels::PivotReport& report, Index matrix, Index position) {
@@ -71,7 +49,7 @@ void substitute(const kernels::SubstituteArgs& args) {
   const c64 alpha = value_of(args.alpha, args.type);
   std::vector<c64> x(n);
   for (Index matrix = 0; matrix < args.batch; ++matrix) {
-    const Square a{args.type, args.a, matrix};
+    const System a{{args.type, args.a, matrix}};
     if (!a.valid()) return;
     const auto exchange = [&](Index k) {
       if (args.pivots != nullptr) std::swap(x[k], x[std::max(args.pivots[matrix * n + k] - 1, 0)]);
@@ -128,7 +106,7 @@ void factor(const kernels::FactorArgs& args) {
 void find_zero_pivots(const kernels::FindZeroPivotsArgs& args) {
   if (args.known != nullptr && !valid(args.known, args.a.count)) return;
   for (Index matrix = 0; matrix < args.a.count; ++matrix) {
-    const Square a{args.type, args.a, matrix};
+    const System a{{args.type, args.a, matrix}};
     if (!a.valid()) return;
     tell(args.report, matrix,
          args.known != nullptr ? args.known[matrix] - 1 : a.first_zero_pivot());
