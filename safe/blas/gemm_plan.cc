@@ -204,13 +204,17 @@ Result<> AnyGemmPlan::execute(StreamArg stream, const Arguments& arguments) cons
     return multiply(work, spec, *state,
                     {{a.first.data, b.first.data, c.first.data}, arguments.bias, arguments.scales});
   };
+  const auto plan = [&] { return state->memory.operand(/*with_spare=*/mixed); };
+  if (spec.bias == Bias::kNone && scales[0] == nullptr) {
+    return op.run({plan(), reads("a", a, c), reads("b", b, c), writes("c", c)}, body);
+  }
   static constexpr Region kAbsent;
-  return op.run(
-      {state->memory.operand(/*with_spare=*/mixed), reads("a", a, c), reads("b", b, c),
-       reads("bias", bias != nullptr ? *bias : kAbsent),
-       reads("a_scale", scales[0] != nullptr ? scales[0]->region : kAbsent),
-       reads("b_scale", scales[1] != nullptr ? scales[1]->region : kAbsent), writes("c", c)},
-      body);
+  const auto scale = [&](int i) -> const Region& {
+    return arguments.scales[i] != nullptr ? arguments.scales[i]->region : kAbsent;
+  };
+  return op.run({plan(), reads("a", a, c), reads("b", b, c), reads("bias", *bias),
+                 reads("a_scale", scale(0)), reads("b_scale", scale(1)), writes("c", c)},
+                body);
 }
 
 }  // namespace belay::detail
