@@ -141,6 +141,7 @@ const Group kOther("other_dense", [](Suite& suite) {
     add(suite, {solver, kF64, 128, 128, 256});
   }
   add(suite, {kGetrs, kF64, 16, 1, 1 << 16});
+  add(suite, {kGetri, kF64, 320, 320, 128});
   add(suite, {kTrsm, kF32, 64, 1, 1 << 12});
   add(suite, {kTrsm, kF64, 256, 256, 1});
   add(suite, {kRightTrsm, kF32, 32, 32, 1 << 12});

@@ -11,6 +11,7 @@ namespace belay::kernels {
 // A batch of square matrices in full, band or packed storage. A line is a column, or a row.
 struct Squares {
   // Where the line's element number zero is, or would be, in elements from the matrix's start.
+  // Worked out in Offset, so a 32-bit line number suits only a matrix that is known to be small.
   template <class Offset>
   constexpr Offset line_start(Offset line) const {
     return line * Offset(pitch) + Offset(bend) * (line * (line - 1) / 2);

@@ -225,7 +225,7 @@ cudaError_t launch_substitute(const SubstituteArgs& args, cudaStream_t stream) {
       args.type, [&]<class T>() { return start<Native<T>>(args, stream); });
 }
 
-// Each row of a block takes a matrix.
+// Each row of a block takes a matrix, which it shares with gridDim.y - 1 other blocks.
 template <class T>
 __global__ void scan_diagonals(const FindZeroPivotsArgs args) {
   await_earlier_kernels();
@@ -233,7 +233,7 @@ __global__ void scan_diagonals(const FindZeroPivotsArgs args) {
   const Index side = matrix < args.a.count ? args.a.side : 0;
   bool singular = false;
 #pragma unroll 4
-  for (Index i = threadIdx.x; i < side; i += blockDim.x) {
+  for (Index i = blockIdx.y * blockDim.x + threadIdx.x; i < side; i += gridDim.y * blockDim.x) {
     singular |= diagonal_of<T>(args.a, matrix, i) == T(0);
   }
   singular = __syncthreads_or(singular);
@@ -251,9 +251,13 @@ cudaError_t launch_find_zero_pivots(const FindZeroPivotsArgs& args, cudaStream_t
   if (args.known != nullptr) {
     return launch_early<tell_known>({blocks_for(args.a.count, kThreads), kThreads}, stream, args);
   }
-  const unsigned width = std::clamp<Index>(args.a.side, 1, 1024);
+  // Any number of blocks can raise an alarm, but a position has one writer.
+  const bool shares = args.report.positions.data == nullptr;
+  const unsigned width = std::clamp<Index>(args.a.side, 1, shares ? 64 : 1024);
   const unsigned height = ceil_div(256U, width);
-  const Grid grid{blocks_for(args.a.count, height), dim3(width, height)};
+  const Grid grid{
+      {blocks_for(args.a.count, height), blocks_for(args.a.side, width, shares ? 1024 : 1)},
+      {width, height}};
   return visit_element<float, double, c32, c64>(args.type, [&]<class T>() {
     return launch_early<scan_diagonals<Native<T>>>(grid, stream, args);
   });

@@ -11,35 +11,40 @@ bool fits_kernel(const Dense& a, const Dense& b) {
   return b.rows() <= kernels::kLargestSubstituted && !is_spread(a.first);
 }
 
-// With enough right-hand sides to fill the device, arithmetic counts, and the kernel wastes that of
-// the lanes beyond a matrix's last row.
-bool wastes_too_much(ElementType type, const Dense& b) {
+// From here on the device is full, so that arithmetic counts and not latency.
+constexpr Index kManyElements = 1 << 19;
+
+// There cuBLAS wins on long triangles, which it turns into products, and where a quarter of the
+// kernel's lanes would lie beyond the last row. The wider the type, the sooner.
+bool vendor_computes_faster(ElementType type, const Dense& b, bool transposes) {
   const Index n = b.rows();
-  const Index most_harmless = type == kF32 ? n : type == kF64 ? 32 : 16;
-  return n > most_harmless && 4 * n <= 3 * round_up(n, 32) && b.cols() > 2 &&
-         b.count * b.first.size() >= 1 << 19;
+  const Index elements = b.count * b.first.size();
+  const Index longest = type == kF32 ? 320 : type == kF64 ? 112 : 64;
+  if (n > longest && b.cols() > 16 && elements >= (type == kF32 ? 8 : 2) * kManyElements)
+    return true;
+  return type != kF32 && n > (is_complex(type) && transposes ? 16 : 32) &&
+         4 * n <= 3 * round_up(n, 32) && b.cols() > 2 && elements >= kManyElements;
 }
 
 }  // namespace
 
 bool suits_substitution(ElementType type, const Triangular& a, const Dense& b) {
-  const Index n = b.rows();
-  if (!fits_kernel(a.stored, b) || wastes_too_much(type, b)) return false;
+  if (!fits_kernel(a.stored, b)) return false;
   if (a.storage == Storage::kBanded || a.storage == Storage::kPacked) return true;
   // cuBLAS spreads a single matrix over several multiprocessors.
   if (b.count == 1 && b.cols() <= 4) {
-    return n <= (a.row_major ? 288 : 448) + (size_of(type) == 8 ? 0 : 96);
+    return b.rows() <= (a.row_major ? 288 : 448) + (size_of(type) == 8 ? 0 : 96);
   }
-  // It also turns a large solve into products.
-  const Index longest = type == kF32 ? 320 : type == kF64 ? 112 : 64;
-  return n <= longest || b.cols() <= 16 || b.count * b.first.size() < (type == kF32 ? 4 : 1) << 20;
+  return !vendor_computes_faster(type, b, a.row_major || b.first.row_major());
 }
 
 bool suits_substitution(ElementType type, const Dense& factors, const Dense& b, bool inverts) {
-  const Index n = b.rows();
+  if (!fits_kernel(factors, b)) return false;
+  if (!inverts) return !vendor_computes_faster(type, b, /*transposes=*/true);
   // cuBLAS has an inverse for each tiny size, where belay's kernel pads to a power of two.
-  if (inverts && n < 16 && n != 8 && b.count >= 1 << 14) return false;
-  return fits_kernel(factors, b) && !(is_complex(type) && n > 32 && wastes_too_much(type, b));
+  const Index n = b.rows();
+  if (n < 16) return n == 8 || b.count < 1 << 14;
+  return !is_complex(type) || n <= 32 || n > 112 || b.count * b.first.size() < kManyElements;
 }
 
 kernels::Squares squares_of(const Dense& a) {
