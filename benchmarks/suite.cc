@@ -32,7 +32,7 @@ class Side {
 
   Result<> warm_up(bool smoke) {
     BELAY_TRY(const double first, time(1));
-    BELAY_TRY(const double once, smoke || first > 2 * kSideMicroseconds ? first : time(1));
+    BELAY_TRY(const double once, smoke ? first : time(1));
     calls_ = smoke ? 1 : std::clamp<int>(kSampleMicroseconds / once, 1, kMostCallsPerSample);
     wanted_ =
         smoke ? 1
