@@ -7,6 +7,13 @@
 
 namespace belay::kernels {
 
+// A block's shared memory for an array, whose elements may have a constructor. It is not run.
+template <class Array>
+__device__ Array& shared_memory() {
+  __shared__ alignas(Array) std::byte bytes[sizeof(Array)];
+  return reinterpret_cast<Array&>(bytes);
+}
+
 // The value that the given lane of the warp has, counted modulo its size.
 template <class T>
 __device__ T from_lane(T value, int lane) {

@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(kThreads<kSide>)
     factor_rows(const FactorArgs args, int lanes_log) {
   await_earlier_kernels();
   if (kSide == 2) lanes_log = 1;  // Lets the compiler unroll the search for a pivot.
-  __shared__ T finished[kSide][kThreads<kSide>];
+  auto& finished = shared_memory<T[kSide][kThreads<kSide>]>();
   const int n = int(args.a.rows);
   const int lane = threadIdx.x % kWarp;
   const int row = lane & ((1 << lanes_log) - 1);

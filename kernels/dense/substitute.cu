@@ -68,7 +68,7 @@ template <bool kUpper, class T, int kColumns>
 __device__ bool sweep(const Squares& a, Sweep kind, const T* matrix, int row, T (&x)[kColumns]) {
   using Limits = std::numeric_limits<decltype(magnitude(T()))>;
   constexpr int kStep = kUpper ? -kPanel<T> : kPanel<T>;
-  __shared__ Pack<T, kColumns> solved[2][kPanel<T>];
+  auto& solved = shared_memory<Pack<T, kColumns>[2][kPanel<T>]>();  // Used in turn.
   const int n = int(a.side);
   const int team_start = threadIdx.x - row;
   const int warp = from_lane(row / kWarp, 0);  // Shows the compiler that its lanes agree.

@@ -28,7 +28,7 @@ Error mismatch(const Routine& op, const char* name, const Dense& given, const De
                  m.first.row_major() ? " row-major" : " column-major", " with ld ", m.first.stride,
                  m.count == 1 ? "" : join({", ", m.count, " matrices with stride ", m.stride})});
   };
-  return op.refuse(name, " is ", text(given), ", the plan's is ", text(shape));
+  return op.refuse(name, " is ", text(given).c_str(), ", the plan's is ", text(shape).c_str());
 }
 
 // Compares only the steps that separate something.
