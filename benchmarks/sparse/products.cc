@@ -187,7 +187,7 @@ void add_other_plans(Suite& suite, const Recipe& matrix, const std::string& pref
   for (const Order order : {kRow, kColumn}) {
     add(suite, {matrix, 64, order}, prefix + "sddmm/", race_sddmm);
   }
-  for (const Index columns : {1, 16}) {
+  for (const Index columns : {1, 16, 32, 64}) {
     add(suite, {.matrix = matrix, .cols = columns, .type = kF64}, prefix + "solve/", race_solve);
   }
 }

@@ -1,4 +1,6 @@
 // A result on the board is its own ready flag: the board starts as all ones, which no result is.
+#include <cuda/atomic>
+
 #include "belay/kernels/sparse/lanes.cuh"
 #include "belay/kernels/sparse/solve.h"
 
@@ -157,6 +159,62 @@ __global__ void __launch_bounds__(kThreads)
       });
 }
 
+// For many columns, where a second copy of x on the board would cost more than waiting twice. A
+// warp takes one row of a panel of columns, and reads other rows from x once the board says so.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    solve_wide_rows(const __grid_constant__ SolveArgs args, const unsigned blocks_per_panel) {
+  using Flag = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
+  constexpr Team kWarpTeam{.along_log = kWarpLog};
+  const Tally ticket = take_ticket(args.board);
+  const Index panel = ticket / blocks_per_panel;
+  const Index position = kWarpTeam.number(ticket % blocks_per_panel);
+  if (position >= args.a.rows.count) return;
+  unsigned* const unsolved = results_on<unsigned>(args.board) + panel * args.a.rows.count;
+  const int lane = kWarpTeam.along();
+  const Index col = panel * kWarp + lane;
+  const bool active = col < args.x.cols;
+  const TrimmedRow own = args.order[position];
+
+  const T alpha = read<T>(args.alpha);
+  T rest{};
+  T pivot{};
+  if (active && alpha != T(0)) {
+    rest = alpha * conjugate_if(args.conjugate_b, *args.b.at<T>(own.row, col));
+  }
+  for (Index first = 0; first < own.length; first += kWarp) {
+    const bool exists = first + lane < own.length;
+    const Index entry = own.begin + first + lane;
+    const std::uint32_t other = exists ? args.a.rows.column(entry) : kNoColumn;
+    const T value =
+        exists ? conjugate_if(args.conjugate_a, static_cast<const T*>(args.values)[entry]) : T(0);
+    if (other == own.row) pivot = value;
+    const bool needed = exists && args.a.depends(own.row, other);
+    while (needed && Flag(unsolved[other]).load(cuda::memory_order_acquire) != 0) {
+    }
+    __syncwarp();
+    for (unsigned left = __ballot_sync(kAllLanes, needed); left != 0;) {
+      T factors[kRun], solved[kRun];
+#pragma unroll
+      for (int u = 0; u < kRun; ++u, left &= left - 1) {
+        const int gap = (lane ^ (__ffs(left) - 1)) & (kWarp - 1);
+        const std::uint32_t row = Team::exchange(other, gap);
+        const T factor = Team::exchange(value, gap);
+        factors[u] = left != 0 ? factor : T(0);
+        solved[u] = left != 0 && active ? *args.x.at<T>(row, col) : T(0);
+      }
+#pragma unroll
+      for (int u = 0; u < kRun; ++u) rest = multiply_add(rest, -factors[u], solved[u]);
+    }
+  }
+  if (!args.unit_diagonal) pivot = kWarpTeam.sum_along(pivot);
+  if (active) *args.x.at<T>(own.row, col) = args.unit_diagonal ? rest : rest / pivot;
+  __syncwarp();
+  if (lane != 0) return;
+  Flag(unsolved[own.row]).store(0, cuda::memory_order_release);
+  if (!args.unit_diagonal && pivot == T(0)) *args.singular = 1;
+}
+
 cudaError_t clear(void* board, Index results, Index size, cudaStream_t stream) {
   return cudaMemsetAsync(board, 0xff, board_bytes(results, size), stream);
 }
@@ -187,15 +245,21 @@ Team choose_team(const SolveArgs& args) {
 }
 
 cudaError_t launch_solve(const SolveArgs& args, cudaStream_t stream) {
-  const cudaError_t status =
-      clear(args.board, args.x.rows * args.x.cols, size_of(args.type), stream);
-  if (status != cudaSuccess) return status;
+  constexpr Index kWideLevel = 2048;  // Rows. Narrower levels are a chain of waits.
   const Team team = choose_team(args);
   const Index panels = ceil_div(args.x.cols, 1 << team.across_log);
-  const Grid grid{team.blocks_for(args.x.rows) * panels, kThreads};
+  const bool wide = team.across_log == kWarpLog && args.x.col_stride == 1 &&
+                    args.x.rows >= kWideLevel * args.level_count;
+  const cudaError_t status =
+      wide ? clear(args.board, args.x.rows * panels, sizeof(unsigned), stream)
+           : clear(args.board, args.x.rows * args.x.cols, size_of(args.type), stream);
+  if (status != cudaSuccess) return status;
+  const Index blocks = team.blocks_for(args.x.rows);
+  const Grid grid{blocks * panels, kThreads};
   // With one column and even rows, a shorter polling loop gains more than overlapping loads.
   const bool singly = args.x.cols == 1 && args.a.longest_length <= 8 * args.a.mean_length;
   return visit_element<float, double, c32, c64>(args.type, [&]<class T>() {
+    if (wide) return launch(solve_wide_rows<Native<T>>, grid, stream, args, blocks);
     const auto kernel = singly ? solve_rows<Native<T>, 1> : solve_rows<Native<T>, 2>;
     return launch(kernel, grid, stream, args, team, panels);
   });

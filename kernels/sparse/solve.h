@@ -24,7 +24,7 @@ struct TriangularRows {
   bool lower = true;
 };
 
-// Where rows leave their results for each other, after a header. A launch overwrites all of it.
+// Where rows leave their results for each other, after a header. A launch may overwrite all of it.
 inline constexpr Index kBoardHeaderBytes = 256;
 constexpr Index board_bytes(Index results, Index size) {
   return kBoardHeaderBytes + results * size;

@@ -72,6 +72,42 @@ TEST_F(LargeSpmvTest, ScatteredRowsOfEveryLengthAreRight) {
   });
 }
 
+using LargeSolveTest = LargeSpmvTest;
+
+// Three levels of thousands of rows, some longer than a warp, and more columns than a warp has.
+TEST_F(LargeSolveTest, WideLevelsOfManyColumnsAreSolvedInPlace) {
+  for_some_types([&]<class T>() {
+    if constexpr (BlasElement<T>) {
+      const Index level = simulator::installed() ? 50 : 2500, size = 3 * level, cols = 45;
+      const Triangle triangle = sizeof(T) == 8 ? Triangle::kLower : Triangle::kUpper;
+      const auto at = [&](Index i) { return triangle == Triangle::kLower ? i : size - 1 - i; };
+      Entries entries;
+      for (Index i = 0; i < size; ++i) {
+        entries.add(at(i), at(i), Complex<T> ? c64(0, 2) : -4);
+        for (Index k = i < level ? 0 : draw.below(i % 50 == 0 ? 80 : 9); k > 0; --k) {
+          entries.add(at(i), at(draw.below(i / level * level)), draw.value(kElementType<T>));
+        }
+      }
+      const Model x = draw.dense(kElementType<T>, size, cols);
+      Model b(size, cols);
+      for (std::size_t k = 0; k < entries.values.size(); ++k) {
+        for (Index j = 0; j < cols; ++j) {
+          b(entries.rows[k], j) += 0.5 * conj(entries.values[k]) * x(entries.cols[k], j);
+        }
+      }
+      std::vector<T> values(entries.values.size());
+      std::ranges::transform(entries.values, values.begin(), narrowed<T>);
+      const auto a = must(SparseMatrix<T, Index>::from_triplets(
+          stream, {size, size, entries.rows, entries.cols, values}));
+      const auto plan = must(TriangularSolvePlan<T>::create(stream, conjugated(a),
+                                                            {.triangle = triangle, .cols = cols}));
+      const Placed both = place<T>(b, {Order::kRowMajor, 3});
+      must(plan.execute(stream, both.matrix<T>(), both.matrix<T>(), 2));
+      EXPECT_TRUE(both.holds({x}));
+    }
+  });
+}
+
 TEST_F(LargeSpmvTest, ABandGetsShortIndicesUnlessOneEntryStrays) {
   for_some_types([&]<class T>() {
     const Index size = std::max<Index>(device.l2_cache_bytes / (sizeof(T) + 4) / 2 / 12, 33'000);
