@@ -46,7 +46,7 @@ void ContextState::record(Lane& lane, std::span<const Touch> touches) {
     if (has_one_use(*allocation)) {
       allocation->history.only_use().tick = tick;
     } else {
-      allocation->history.add({access, &lane, tick});
+      allocation->history.add({access, &lane, tick}, /*doubtful=*/alarms.any());
     }
   }
   mark_if_watched(lane);

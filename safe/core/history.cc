@@ -4,7 +4,7 @@
 
 namespace belay::detail {
 
-void History::add(const Use& use) {
+void History::add(const Use& use, bool doubtful) {
   for (Use& known : uses_) {
     if (known.lane == use.lane && known.access == use.access) {
       known.tick = use.tick;
@@ -14,7 +14,7 @@ void History::add(const Use& use) {
 
   // Whatever would wait for a use that a write covers will wait for that write.
   std::erase_if(uses_, [&](const Use& old) {
-    return (old.lane && old.lane->finished(old.tick)) ||
+    return (old.lane && old.lane->finished(old.tick) && !(doubtful && old.access.written)) ||
            (use.access.written && covers(use.access.bytes, old.access.bytes));
   });
 

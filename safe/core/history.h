@@ -21,8 +21,9 @@ class History {
   // With this much room, one lane's uses never allocate.
   History() { uses_.reserve(kUsesPerLane); }
 
-  // Requires that `use` was ordered after the uses that it conflicts with.
-  void add(const Use& use);
+  // Requires that `use` was ordered after the uses that it conflicts with. If `doubtful`, a
+  // finished write may have a failure to pass on, and is kept.
+  void add(const Use& use, bool doubtful = false);
 
   // Requires that there is exactly one.
   Use& only_use() { return uses_.front(); }

@@ -87,6 +87,17 @@ TEST_F(AlarmTest, ANewStreamDoesNotInheritIt) {
   EXPECT_THAT(done.wait(), singular);
 }
 
+TEST_F(AlarmTest, EachReaderGetsItAfterTheWorkIsKnownToHaveFinished) {
+  std::optional brief = must(context.create_stream());
+  fail_on(*brief);
+  must(sys::cudaStreamSynchronize(brief->native_handle()));
+  brief.reset();
+  const Stream third = must(context.create_stream());
+  EXPECT_THAT(to_host(other, x), singular);
+  EXPECT_THAT(to_host(third, x), singular);
+  EXPECT_THAT(context.synchronize(), singular);
+}
+
 TEST_F(AlarmTest, TheContextReportsItOnlyIfItsStreamHasNot) {
   for (const bool adopted : {false, true}) {
     for (const bool reported : {false, true}) {
