@@ -30,7 +30,8 @@ Result<int*> Alarms::arm(ContextState& context, Lane& lane, ErrorCode code, cons
   if (live_.size() >= kMostUnread && live_.front().over()) collect();
   if (live_.size() >= kMostUnread) {
     const auto alike = std::find_if(live_.rbegin(), live_.rend(), [&](const Alarm& alarm) {
-      return alarm.lane == &lane && alarm.signal.message == message && !alarm.raised;
+      return alarm.lane == &lane && alarm.signal.message == message && !alarm.raised &&
+             !alarm.of_graph;
     });
     if (alike != live_.rend()) return alike->extend_to(lane);
   }
@@ -41,7 +42,9 @@ Result<int*> Alarms::arm(ContextState& context, Lane& lane, ErrorCode code, cons
 void Alarms::arm(Lane& lane, const Signal& signal) {
   const auto known = std::ranges::find_if(
       live_, [&](const Alarm& alarm) { return alarm.signal.flag == signal.flag && !alarm.raised; });
-  (known != live_.end() ? *known : live_.emplace_back(Alarm{signal})).extend_to(lane);
+  Alarm& alarm =
+      known != live_.end() ? *known : live_.emplace_back(Alarm{.signal = signal, .of_graph = true});
+  alarm.extend_to(lane);
 }
 
 void Alarms::Alarm::involve(const Lane& dependent) {

@@ -69,6 +69,7 @@ class Alarms {
     const Lane* lane = nullptr;  // Where the flag is last written.
     Tick tick = 0;
     bool raised = false;
+    bool of_graph = false;  // Its next replay may be on another lane, so no other work shares it.
     std::map<const Lane*, Dependence> unreported = {};
   };
 

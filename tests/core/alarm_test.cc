@@ -13,12 +13,13 @@ using Host = std::vector<float>;
 class AlarmTest : public DeviceTest {
  protected:
   // Writes x, and raises the alarm if `bad` holds anything but zero when it runs.
-  Result<> solve(const Stream& on) {
+  Result<> solve(const Stream& on) { return solve(on, bad, x); }
+  static Result<> solve(const Stream& on, VectorView<const int> bad, VectorView<float> x) {
     return detail::Operation(on, "solve")
         .enqueue({detail::reads("bad", bad), detail::writes("x", x)},
                  [&](detail::Launch& launch) -> Result<> {
                    BELAY_TRY(int* flag, launch.alarm(ErrorCode::kSingular, "a pivot is zero"));
-                   return sys::cudaMemcpyAsync(flag, bad.view().unsafe_data(), sizeof(int),
+                   return sys::cudaMemcpyAsync(flag, bad.unsafe_data(), sizeof(int),
                                                sys::cudaMemcpyDefault, launch.stream());
                  });
   }
@@ -136,6 +137,19 @@ TEST_F(AlarmTest, AStreamThatReadASoundReplayIsNotBlamedForALaterOne) {
 TEST_F(AlarmTest, OneAmongManyUnreadIsNotLost) {
   for (int i = 0; i < 300; ++i) must(solve(stream));
   fail_on(stream);
+  EXPECT_THAT(stream.synchronize(), singular);
+}
+
+TEST_F(AlarmTest, OneAmongManyUnreadIsNotLostToAGraphThatMovesToAnotherStream) {
+  auto y = must(Vector<float>::zeros(stream, 2));
+  const auto zero = must(slice(zero_one, {0, 1}));
+  const Graph graph = must(Graph::capture(stream, [&] { return solve(stream, zero, y); }));
+  for (int i = 0; i < 100; ++i) must(solve(stream));
+  must(graph.replay(stream));
+  must(context.create_stream());  // Marks the stream here.
+  fail_on(stream);
+  must(graph.replay(other));
+  must(other.synchronize());
   EXPECT_THAT(stream.synchronize(), singular);
 }
 
