@@ -25,6 +25,13 @@ struct Signal {
   const char* message;
 };
 
+// The first failure of the two. But an alarm is reported only once, so it goes before a vendor's.
+inline Result<> graver(const Result<>& first, const Result<>& second) {
+  if (first || second) return first ? second : first;
+  return !first.error().vendor_status().ok() && second.error().vendor_status().ok() ? second
+                                                                                    : first;
+}
+
 class Alarms {
  public:
   // A cleared flag that returns to the stock when it is dropped.

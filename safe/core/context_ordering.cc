@@ -110,8 +110,7 @@ Result<> ContextState::await_all() {
       if (lane.now() == last) lane.note_finished(lane.advance());
       return alarms.verdict(lane, last + 1);
     };
-    const Result<> outcome = await_lane();
-    if (first) first = outcome;
+    first = graver(first, await_lane());
   }
   return first;
 }

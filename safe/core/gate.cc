@@ -90,7 +90,7 @@ Result<> Operation::enqueue_uncaptured(Operands operands, Body body, Then then) 
   const Result<> waited = await_with(passage, cell);
   if (!waited) (void)passage.context().await(lane, tick);
   if (waited && cell.data()) passage.context().mailboxes.push_back(std::move(cell));
-  return passage.outcome(result ? waited : result);
+  return passage.outcome(graver(result, waited));
 }
 
 Result<> Operation::fetch_bytes(Operands operands, void* value, std::size_t bytes,

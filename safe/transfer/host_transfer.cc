@@ -157,7 +157,11 @@ Result<> synchronize_after_uploads(const Operation& op) {
     return stream.stream.synchronize(stream.location);
   }
   Result<> spun = op.enqueue_uncaptured({}, [](Launch&) { return Result<>(); }, Then::kSpin);
-  if (!spun) (void)stream.stream.synchronize(stream.location);  // A refused call does not wait.
+  // A refused call does not wait. This does, and leaves any other failure for the next call.
+  if (ContextState* context = Internals::state(stream.stream).get(); !spun && context) {
+    Lane& lane = Internals::lane(stream.stream);
+    (void)context->observe(op, [&] { return context->await(lane, lane.now()); });
+  }
   return spun;
 }
 

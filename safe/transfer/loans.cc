@@ -65,7 +65,7 @@ Result<> Loans::end_with(StreamArg stream) {
   const Result<> unpacked = catch_up();
   const Result<> drained = synchronize_after_uploads(Operation(stream, call_.name));
   const Result<> ended = end();
-  return !unpacked ? unpacked : !drained ? call_.blame(drained.error()) : ended;
+  return graver(graver(unpacked, call_.claim(drained)), ended);
 }
 
 Result<> Loans::end() {
@@ -88,7 +88,7 @@ Result<> Loans::end() {
     return {};
   });
   buffers_.clear();  // After a failed wait, this waits again.
-  return outcome ? idle : outcome;
+  return graver(outcome, idle);
 }
 
 }  // namespace belay::detail

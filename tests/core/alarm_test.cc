@@ -1,8 +1,10 @@
 // Failures that a kernel finds reach the waits that depend on it, and no others.
+#include <functional>
 #include <optional>
 
 #include "belay/safe/core.h"
 #include "belay/sys/cudart.h"
+#include "belay/tests/simulator/call_watcher.h"
 #include "belay/tests/support/device_test.h"
 
 namespace belay::test {
@@ -151,6 +153,29 @@ TEST_F(AlarmTest, OneAmongManyUnreadIsNotLostToAGraphThatMovesToAnotherStream) {
   must(graph.replay(other));
   must(other.synchronize());
   EXPECT_THAT(stream.synchronize(), singular);
+}
+
+TEST_F(AlarmTest, AVendorCallThatFailsBesideItDoesNotHideIt) {
+  auto y = must(Vector<float>::zeros(stream, 2));
+  Host host(2);
+  const std::function<Result<>()> waits[] = {
+      [&] { return copy(stream, host, y); },
+      [&] { return scoped(stream, lend(host), [&](auto in) { return copy(stream, in, y); }); },
+      [&] { return scoped(stream, lend(host), [&](auto out) { return copy(stream, x, out); }); },
+      [&] { return context.synchronize(); }};
+  for (const auto& wait : waits) {
+    for (int failing = 0; failing < 30; ++failing) {
+      fail_on(stream);
+      std::vector<Result<>> outcomes;
+      {
+        const simulator::CallWatcher watcher([&](auto, int number) { return number == failing; });
+        outcomes.push_back(wait());
+      }
+      for (int i = 0; i < 2; ++i) outcomes.push_back(stream.synchronize());
+      EXPECT_THAT(outcomes, testing::Contains(singular))
+          << "wait " << &wait - waits << ", call " << failing;
+    }
+  }
 }
 
 }  // namespace
