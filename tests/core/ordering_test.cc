@@ -2,6 +2,7 @@
 #include <future>
 #include <optional>
 
+#include "belay/safe/core/context_state.h"
 #include "belay/safe/core/gate.h"
 #include "belay/safe/core/pinned_buffer.h"
 #include "belay/sys/cudart.h"
@@ -36,7 +37,12 @@ class OrderingTest : public DeviceTest {
 };
 
 using CompletionTest = OrderingTest;
-using OneStreamTest = DeviceTest;
+
+// The gate's shortest way is for a machine with one device, and the simulator has two.
+class OneStreamTest : public DeviceTest {
+ protected:
+  OneStreamTest() { detail::Internals::state(context)->only_device = true; }
+};
 
 TEST_F(OneStreamTest, NoEventIsRecordedAndEachCallIsOneVendorCall) {
   auto x = must(Floats::zeros(stream, 64));
@@ -44,9 +50,7 @@ TEST_F(OneStreamTest, NoEventIsRecordedAndEachCallIsOneVendorCall) {
   for (Index i = 0; i < 32; ++i) {
     must(copy(stream, must(slice(x, {i, 1})), must(slice(x, {i + 32, 1}))));
   }
-  std::vector<std::string> calls = watcher.calls();
-  std::erase(calls, "cudaGetDevice");
-  EXPECT_EQ(calls.size(), 32);
+  EXPECT_EQ(watcher.calls().size(), 32);
   EXPECT_EQ(watcher.count("copy"), 32);
 }
 
@@ -66,6 +70,43 @@ TEST_F(OneStreamTest, AnOutputMayInterleaveWithAnInputButNotShareAnElement) {
               FailsWith(ErrorCode::kOverlap, "to shares an element with from"));
   must(copy(stream, rows_from(0), rows_from(2)));
   EXPECT_THAT(must(to_host(stream, storage)), ElementsAre(1, 2, 1, 2, 5, 6, 5, 6));
+}
+
+TEST_F(OneStreamTest, ExpiredForeignAndHeldOperandsAreRefused) {
+  auto x = must(Floats::zeros(stream, 4));
+  const auto stale = must(Floats::zeros(stream, 4)).view();
+  const auto in_its_slot = must(Floats::zeros(stream, 4));
+  EXPECT_THAT(copy(stream, stale, x), FailsWith(ErrorCode::kExpired));
+
+  const Context second = must(Context::create());
+  const auto foreign = must(Floats::zeros(must(second.create_stream()), 4));
+  EXPECT_THAT(copy(stream, foreign, x), FailsWith(ErrorCode::kWrongContext));
+
+  auto pinned = must(PinnedBuffer<float>::zeros(context, 4));
+  must(copy(stream, pinned, x));
+  const auto held = must(pinned.access());
+  EXPECT_THAT(copy(stream, pinned, x), FailsWith(ErrorCode::kBusy));
+}
+
+TEST_F(OneStreamTest, AKeptErrorAndAClosedContextStopTheNextCall) {
+  auto x = must(Floats::zeros(stream, 4)), y = must(Floats::zeros(stream, 4));
+  {
+    const CallWatcher watcher([](auto function, int) { return function == "cudaFreeAsync"; });
+    must(Floats::zeros(stream, 1 << 20));
+  }
+  EXPECT_FALSE(copy(stream, x, y).ok());
+  must(copy(stream, x, y));
+  must(context.close());
+  EXPECT_THAT(copy(stream, Floats(), Floats()), FailsWith(ErrorCode::kExpired, "closed"));
+}
+
+TEST_F(OneStreamTest, ASecondStreamEndsTheShortestWay) {
+  const auto source = must(to_device(stream, counting(4)));
+  auto x = must(Floats::zeros(stream, 4)), y = must(Floats::zeros(stream, 4));
+  const Stream second = must(context.create_stream());
+  must(copy(stream, source, x));
+  must(copy(second, x, y));
+  EXPECT_EQ(must(to_host(second, y)), counting(4));
 }
 
 TEST_F(OrderingTest, ABlockingUploadIsSeenAtOnceOnAnotherStream) {
