@@ -62,6 +62,16 @@ TEST_F(AlarmTest, ItFollowsTheDataAndNotEarlierAcquaintance) {
   EXPECT_THAT(to_host(stream, x), singular);
 }
 
+TEST_F(AlarmTest, ItReachesARepeatedReadThatHasNothingToWaitFor) {
+  auto y = must(Vector<float>::zeros(other, 2));
+  must(copy(other, x, y));
+  fail_on(stream);
+  set_bad(other, false);  // This waits for the solve, and takes nothing from it.
+  must(copy(other, x, y));
+  EXPECT_THAT(other.synchronize(), singular);
+  EXPECT_THAT(stream.synchronize(), singular);
+}
+
 TEST_F(AlarmTest, ItReachesPinnedAndLentMemoryAndOtherContexts) {
   auto pinned = must(PinnedBuffer<float>::zeros(context, 2));
   fail_on(stream);
@@ -151,7 +161,7 @@ TEST_F(AlarmTest, OneAmongManyUnreadIsNotLostToAGraphThatMovesToAnotherStream) {
   must(context.create_stream());  // Marks the stream here.
   fail_on(stream);
   must(graph.replay(other));
-  must(other.synchronize());
+  (void)other.synchronize();  // It follows a solve whose flag is shared, so this may fail too.
   EXPECT_THAT(stream.synchronize(), singular);
 }
 

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "belay/safe/core/pinned_buffer.h"
+#include "belay/safe/graph/graph.h"
 #include "belay/sys/cudart.h"
 #include "belay/tests/simulator/call_watcher.h"
 #include "belay/tests/support/device_test.h"
@@ -131,6 +132,20 @@ TEST_F(PoolTest, FewSmallBlocksAreKeptAndTrimmingFreesThem) {
   for (Index size = 1; size <= 100; ++size) must(Floats::zeros(stream, size));
   EXPECT_EQ(watcher.count("cudaFreeAsync"), 100 - 16);
   EXPECT_EQ(must(context.pool_statistics()).used, 0);
+  must(context.trim_pool());
+  EXPECT_EQ(must(context.pool_statistics()).reserved, 0);
+}
+
+TEST_F(PoolTest, AKeptBlockIsNotFreedIntoAGraphThatIsRecordedWhereItsStreamWas) {
+  std::vector<Floats> blocks(20);
+  for (Floats& block : blocks) block = must(Floats::zeros(stream, 4));
+  must(Floats::zeros(must(context.create_stream()), 4));
+  must(context.synchronize());
+  const Graph graph = must(Graph::capture(stream, [&]() -> Result<> {
+    blocks.clear();
+    EXPECT_THAT(Floats::zeros(stream, Index{1} << 50), FailsWith(ErrorCode::kOutOfMemory));
+    return {};
+  }));
   must(context.trim_pool());
   EXPECT_EQ(must(context.pool_statistics()).reserved, 0);
 }

@@ -133,9 +133,10 @@ TEST_F(OrderingTest, ARepeatedCallIsRecordedWhenACallInsideItReplacesItsUse) {
   const auto source = counted(4);
   auto x = zeros(4);
   const auto half = must(slice(x, {0, 2}));
+  must(copy(stream, must(slice(source, {2, 1})), must(slice(x, {2, 1}))));
   must(copy(stream, must(slice(source, {2, 2})), half));
   const auto zero_after_copying = [&](detail::Launch& launch) -> Result<> {
-    BELAY_TRY(copy(stream, source, x));
+    BELAY_TRY(copy(stream, must(slice(source, {0, 3})), must(slice(x, {0, 3}))));
     BELAY_TRY(context.create_stream());  // Marks the stream here.
     return sys::cudaMemsetAsync(half.unsafe_data(), 0, 2 * sizeof(float), launch.stream());
   };
