@@ -54,7 +54,7 @@ template <class T>
 __global__ void __launch_bounds__(kMostThreads)
     multiply_rows(const MultiplyHalfArgs args, const int rows_log, const int team_log) {
   await_earlier_kernels();
-  __shared__ T parts[kMostThreads];
+  auto& parts = shared_memory<T[kMostThreads]>();
   const Squares& a = args.a.stored;
   const bool mirrored = args.a.meaning >= Meaning::kSymmetric;
   const bool hermitian = args.a.meaning == Meaning::kHermitian;

@@ -100,7 +100,7 @@ Result<> Operation::fetch_bytes(Operands operands, void* value, std::size_t byte
   if (!passage.open(stream_, operands, Passage::kNeverCaptured)) return passage.refusal();
   return passage.outcome([&]() -> Result<> {
     BELAY_TRY(Mailbox * mailbox, take_mailbox(passage.context(), cell));
-    const Result<> enqueued = body(passage.launch(), mailbox);
+    Result<> enqueued = body(passage.launch(), mailbox);
     passage.commit();
     BELAY_TRY(await_with(passage, cell));
     std::memcpy(value, mailbox->value, bytes);
