@@ -20,22 +20,15 @@ constexpr std::array<float, 5> kSwapping = {-1, 0, 1, 1, 0};
 
 std::vector<Routine> straight_routines(Operands<float>& o) {
   using namespace blas;
-  const Index n = o.n, half = o.top.size();
-  float *a = o.a.unsafe_data(), *b = o.b.unsafe_data(), *c = o.c.unsafe_data(), *d = c + half;
+  const Index n = o.n;
+  float *a = o.a.unsafe_data(), *b = o.b.unsafe_data(), *c = o.c.unsafe_data();
   const float *al = &kAlpha, *be = &kZero;
   return {
-      {"swap", [&] { return swap(*o.stream, o.top, o.bottom); }, Vendor::swap, half, c, 1, d, 1},
-      {"rot", [&] { return rot(*o.stream, o.top, o.bottom, 0, 1); }, Vendor::rot, half, c, 1, d, 1,
-       be, &kOne},
-      {"rotm", [&] { return rotm(*o.stream, o.top, o.bottom, kSwapping); }, Vendor::rotm, half, c,
-       1, d, 1, kSwapping.data()},
       {"gemv", [&] { return gemv(*o.stream, o.a, o.x, o.y, {kAlpha}); }, Vendor::gemv, kN, n, n, al,
        a, n, b, 1, be, c, 1},
       {"gbmv",
        [&] { return gemv(*o.stream, banded(o.lines, {o.n, o.n, 3, 4}), o.x, o.y, {kAlpha}); },
        Vendor::gbmv, kN, n, n, 3, 4, al, a, n + 1, b, 1, be, c, 1},
-      {"ger", [&] { return ger(*o.stream, kAlpha, o.x, o.x, o.c); }, Vendor::ger, n, n, al, b, 1, b,
-       1, c, n},
       {"gemm", [&] { return gemm(*o.stream, o.a, o.b, o.c, {kAlpha}); }, Vendor::gemm, kN, kN, n, n,
        n, al, a, n, b, n, be, c, n},
       {"symm", [&] { return symm(*o.stream, lower(o.a), o.b, o.c, {kAlpha}); }, Vendor::symm, kLeft,
@@ -84,6 +77,13 @@ std::vector<Routine> own_routines(Operands<float>& o) {
        n, al, a, n, &kOne, b, n, c, n},
       {"dgmm", [&] { return dgmm(*o.stream, o.x, o.a, o.c); }, Vendor::dgmm, kLeft, n, n, a, n, b,
        1, c, n},
+      {"swap", [&] { return swap(*o.stream, o.top, o.bottom); }, Vendor::swap, half, c, 1, d, 1},
+      {"rot", [&] { return rot(*o.stream, o.top, o.bottom, 0, 1); }, Vendor::rot, half, c, 1, d, 1,
+       be, &kOne},
+      {"rotm", [&] { return rotm(*o.stream, o.top, o.bottom, kSwapping); }, Vendor::rotm, half, c,
+       1, d, 1, kSwapping.data()},
+      {"ger", [&] { return ger(*o.stream, kAlpha, o.x, o.x, o.c); }, Vendor::ger, n, n, al, b, 1, b,
+       1, c, n},
   };
 }
 
@@ -94,8 +94,6 @@ std::vector<Routine> hermitian_routines(Operands<c32>& o) {
   const Untyped a{o.a.unsafe_data()}, b{o.b.unsafe_data()}, c{o.c.unsafe_data()};
   const Untyped al{kScalars}, be{kScalars + 1};
   return {
-      {"gerc", [&] { return gerc(*o.stream, kAlpha, o.x, o.x, o.c); }, Vendor::gerc, n, n, al, b, 1,
-       b, 1, c, n},
       {"hemm", [&] { return hemm(*o.stream, lower(o.a), o.b, o.c, {kAlpha}); }, Vendor::hemm, kLeft,
        kL, n, n, al, a, n, b, n, be, c, n},
       {"herk", [&] { return herk(*o.stream, o.b, lower(o.c), {kAlpha}); }, Vendor::herk, kL, kN, n,
@@ -128,6 +126,8 @@ std::vector<Routine> own_hermitian_routines(Operands<c32>& o) {
        al, b, 1, b, 1, c, n},
       {"hpr2", [&] { return her2(*o.stream, kAlpha, o.x, o.x, lower(packed(o.packed_c))); },
        Vendor::hpr2, kL, n, al, b, 1, b, 1, c},
+      {"gerc", [&] { return gerc(*o.stream, kAlpha, o.x, o.x, o.c); }, Vendor::gerc, n, n, al, b, 1,
+       b, 1, c, n},
   };
 }
 

@@ -142,11 +142,12 @@ __global__ void __launch_bounds__(kPlaces) update_tile(const UpdateHalfArgs args
 
   T* targets[kDepth<T>];
   T values[kDepth<T>];
+  T* next = static_cast<T*>(const_cast<void*>(a.data)) + a.line_start(Index{first_line}) + place;
+  Index step = a.pitch + a.bend * first_line;
 #pragma unroll
-  for (int i = 0; i < kDepth<T>; ++i) {
-    const int line = first_line + i;
-    targets[i] = static_cast<T*>(const_cast<void*>(a.data)) + a.line_start(Index{line}) + place;
-    if (line >= begin && line < end) values[i] = *targets[i];
+  for (int i = 0; i < kDepth<T>; ++i, next += step, step += a.bend) {
+    targets[i] = next;
+    if (first_line + i >= begin && first_line + i < end) values[i] = *next;
   }
 
   // This works out the terms for storage by columns. By rows, they are conjugated.

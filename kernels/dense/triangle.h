@@ -30,8 +30,9 @@ struct MultiplyHalfArgs {
 };
 
 // Whether one block does the whole product, so that y may be x.
-constexpr bool multiplies_in_place(const Squares& a) {
-  return a.side <= 1024 && a.side * std::min(a.side, a.reach) <= 128 * 128;
+constexpr bool multiplies_in_place(ElementType type, const Squares& a) {
+  return a.side <= 1024 &&
+         a.side * std::min(a.side, a.reach) <= (size_of(type) == 16 ? 8192 : 16384);
 }
 
 sys::Status multiply_half(const MultiplyHalfArgs& args, sys::cudaStream_t stream);

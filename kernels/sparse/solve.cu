@@ -159,6 +159,8 @@ __global__ void __launch_bounds__(kThreads)
       });
 }
 
+constexpr int kPerLane = 2;  // Columns.
+
 // For many columns, where a second copy of x on the board would cost more than waiting twice. A
 // warp takes one row of a panel of columns, and reads other rows from x once the board says so.
 template <class T>
@@ -172,16 +174,22 @@ __global__ void __launch_bounds__(kThreads)
   if (position >= args.a.rows.count) return;
   unsigned* const unsolved = results_on<unsigned>(args.board) + panel * args.a.rows.count;
   const int lane = kWarpTeam.along();
-  const Index col = panel * kWarp + lane;
-  const bool active = col < args.x.cols;
+  const Index first_col = panel * kWarp * kPerLane + lane;
+  const auto each_column = [&](auto body) {
+#pragma unroll
+    for (int c = 0; c < kPerLane; ++c) {
+      if (first_col + c * kWarp < args.x.cols) body(c, first_col + c * kWarp);
+    }
+  };
   const TrimmedRow own = args.order[position];
 
   const T alpha = read<T>(args.alpha);
-  T rest{};
+  T rest[kPerLane] = {};
   T pivot{};
-  if (active && alpha != T(0)) {
-    rest = alpha * conjugate_if(args.conjugate_b, *args.b.at<T>(own.row, col));
-  }
+  each_column([&](int c, Index col) {
+    if (alpha != T(0))
+      rest[c] = alpha * conjugate_if(args.conjugate_b, *args.b.at<T>(own.row, col));
+  });
   for (Index first = 0; first < own.length; first += kWarp) {
     const bool exists = first + lane < own.length;
     const Index entry = own.begin + first + lane;
@@ -194,21 +202,28 @@ __global__ void __launch_bounds__(kThreads)
     }
     __syncwarp();
     for (unsigned left = __ballot_sync(kAllLanes, needed); left != 0;) {
-      T factors[kRun], solved[kRun];
+      T factors[kRun], solved[kRun][kPerLane] = {};
 #pragma unroll
       for (int u = 0; u < kRun; ++u, left &= left - 1) {
         const int gap = (lane ^ (__ffs(left) - 1)) & (kWarp - 1);
         const std::uint32_t row = Team::exchange(other, gap);
         const T factor = Team::exchange(value, gap);
         factors[u] = left != 0 ? factor : T(0);
-        solved[u] = left != 0 && active ? *args.x.at<T>(row, col) : T(0);
+        if (left == 0) continue;
+        const T* const line = args.x.at<T>(row, 0);
+        each_column([&](int c, Index col) { solved[u][c] = line[col]; });
       }
 #pragma unroll
-      for (int u = 0; u < kRun; ++u) rest = multiply_add(rest, -factors[u], solved[u]);
+      for (int u = 0; u < kRun; ++u) {
+        each_column(
+            [&](int c, Index) { rest[c] = multiply_add(rest[c], -factors[u], solved[u][c]); });
+      }
     }
   }
   if (!args.unit_diagonal) pivot = kWarpTeam.sum_along(pivot);
-  if (active) *args.x.at<T>(own.row, col) = args.unit_diagonal ? rest : rest / pivot;
+  each_column([&](int c, Index col) {
+    *args.x.at<T>(own.row, col) = args.unit_diagonal ? rest[c] : rest[c] / pivot;
+  });
   __syncwarp();
   if (lane != 0) return;
   Flag(unsolved[own.row]).store(0, cuda::memory_order_release);
@@ -247,9 +262,9 @@ Team choose_team(const SolveArgs& args) {
 cudaError_t launch_solve(const SolveArgs& args, cudaStream_t stream) {
   constexpr Index kWideLevel = 2048;  // Rows. Narrower levels are a chain of waits.
   const Team team = choose_team(args);
-  const Index panels = ceil_div(args.x.cols, 1 << team.across_log);
   const bool wide = team.across_log == kWarpLog && args.x.col_stride == 1 &&
                     args.x.rows >= kWideLevel * args.level_count;
+  const Index panels = ceil_div(args.x.cols, (wide ? kPerLane : 1) << team.across_log);
   const cudaError_t status =
       wide ? clear(args.board, args.x.rows * panels, sizeof(unsigned), stream)
            : clear(args.board, args.x.rows * args.x.cols, size_of(args.type), stream);

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "belay/kernels/dense/pair.h"
 #include "belay/safe/blas/routine.h"
 
 namespace belay::detail {
@@ -75,16 +76,23 @@ Result<> axpby(StreamArg stream, ElementType type, const AnyRatio& alpha, const 
                 });
 }
 
-Result<> copy_or_swap(StreamArg stream, ElementType type, bool swap, const Region& x,
-                      const Region& y) {
-  const Routine op(stream, swap ? "swap" : "copy", type);
+Result<> copy_vector(StreamArg stream, ElementType type, const Region& x, const Region& y) {
+  const Routine op(stream, "copy", type);
   BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
-  return op.run({swap ? writes("x", x) : reads("x", x), writes("y", y)}, [&](Work& work) {
-    if (!swap && is_short(x) && is_short(y)) return work.assign({x}, {y}, type);
+  return op.run({reads("x", x), writes("y", y)}, [&](Work& work) {
+    if (is_short(x) && is_short(y)) return work.assign({x}, {y}, type);
     return work.cublas([&](auto blas, auto handle) {
-      return swap ? blas.swap(handle, x.rows, start(x), x.stride, start(y), y.stride)
-                  : blas.copy(handle, x.rows, start(x), x.stride, start(y), y.stride);
+      return blas.copy(handle, x.rows, start(x), x.stride, start(y), y.stride);
     });
+  });
+}
+
+Result<> swap_vectors(StreamArg stream, ElementType type, const Region& x, const Region& y) {
+  const Routine op(stream, "swap", type);
+  BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
+  return op.run({writes("x", x), writes("y", y)}, [&](Work& work) {
+    return kernels::turn_pair({kernels::Turn::kSwap, type, strided(x), strided(y)},
+                              work.launch.stream());
   });
 }
 

@@ -22,8 +22,8 @@ Result<> axpy(StreamArg stream, ElementType type, const AnyScalar& alpha, const 
               const Region& y);
 Result<> axpby(StreamArg stream, ElementType type, const AnyRatio& alpha, const Region& x,
                const AnyRatio& beta, const Region& y);
-Result<> copy_or_swap(StreamArg stream, ElementType type, bool swap, const Region& x,
-                      const Region& y);
+Result<> copy_vector(StreamArg stream, ElementType type, const Region& x, const Region& y);
+Result<> swap_vectors(StreamArg stream, ElementType type, const Region& x, const Region& y);
 
 }  // namespace detail
 
@@ -87,15 +87,13 @@ Result<> axpy(StreamArg stream, const Alpha& alpha, VectorInputFor<Y> x, Y&& y) 
 // y = x.
 template <BlasOutputVector Y>
 Result<> copy(StreamArg stream, VectorInputFor<Y> x, Y&& y) {
-  return detail::copy_or_swap(stream, detail::kTypeOf<Y>, false, x.unsafe_region(),
-                              detail::region_of(y));
+  return detail::copy_vector(stream, detail::kTypeOf<Y>, x.unsafe_region(), detail::region_of(y));
 }
 
 // Exchanges the elements of x and y.
 template <BlasOutputVector X>
 Result<> swap(StreamArg stream, X&& x, VectorOutputFor<X> y) {
-  return detail::copy_or_swap(stream, detail::kTypeOf<X>, true, detail::region_of(x),
-                              y.unsafe_region());
+  return detail::swap_vectors(stream, detail::kTypeOf<X>, detail::region_of(x), y.unsafe_region());
 }
 
 }  // namespace blas

@@ -3,6 +3,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "belay/kernels/dense/pair.h"
 #include "belay/kernels/dense/triangle.h"
 #include "belay/safe/blas/classic_gemm.h"
 #include "belay/safe/blas/own_product.h"
@@ -72,12 +73,24 @@ Result<Triangular> unpacked(Work& work, const Triangular& a, Index n) {
   return full;
 }
 
+// One block of belay's kernel is slow to read across the columns of a band this large.
+bool suits_tbmv(const Triangular& a, const Region& x) {
+  return a.storage == Storage::kBanded && a.stored.first.size() > 4096 && x.rows > 128 &&
+         is_plain(a.stored) && !is_spread(x);
+}
+
 Result<> multiply_in_place(Work& work, const Triangular& a, const Region& x) {
   const kernels::Half half = half_of(
       a, x.rows, a.diagonal == Diagonal::kUnit ? Meaning::kUnitTriangular : Meaning::kTriangular);
   Dense old{x};
-  if (!kernels::multiplies_in_place(half.stored)) {
+  if (!kernels::multiplies_in_place(work.type, half.stored)) {
     BELAY_TRY(old, work.copy_of({x}, x.order));
+  } else if (suits_tbmv(a, x)) {
+    const Region& lines = a.stored.first;
+    return work.cublas([&](auto blas, auto handle) {
+      return blas.tbmv(handle, fill_of(a), sys::CUBLAS_OP_N, diagonal_of(a), x.rows, lines.rows - 1,
+                       start(lines), lines.stride, start(x), x.stride);
+    });
   }
   return kernels::multiply_half({work.type, half, old.strided(), strided(x), work.scalars[0]},
                                 work.launch.stream());
@@ -108,8 +121,8 @@ Result<> solve_by_cublas(Work& work, const Triangular& a, const Region& vector) 
 // belay's kernel reads each element twice. cuBLAS's reads it once, and is the faster for a large
 // matrix in full storage, unless something would have to be copied for it.
 bool suits_symv(const Triangular& a, const Region& x, const Region& y) {
-  return a.storage == Storage::kFull && x.rows > 128 && !is_spread(a.stored.first) &&
-         !is_spread(x) && !is_spread(y);
+  return a.storage == Storage::kFull && x.rows > (x.element_size == 16 ? 64 : 128) &&
+         !is_spread(a.stored.first) && !is_spread(x) && !is_spread(y);
 }
 
 Result<> full_symv(Work& work, bool hermitian, const Triangular& a, const Region& x,
@@ -206,6 +219,11 @@ Result<> ger(StreamArg stream, ElementType type, bool conjugate, const AnyScalar
   BELAY_TRY(op.match("x", x.rows, "elements", "a", a.rows, "rows"));
   BELAY_TRY(op.match("y", y.rows, "elements", "a", a.cols, "columns"));
   return op.run({reads("x", x), reads("y", y), writes("a", a)}, [&](Work& work) -> Result<> {
+    if (is_brief(a)) {
+      return kernels::add_outer(
+          {type, conjugate, strided(a), strided(x), strided(y), alpha.coefficient},
+          work.launch.stream());
+    }
     Region left = a.row_major() ? y : x;
     const Region& right = a.row_major() ? x : y;
     if (conjugate && is_complex(type) && a.row_major()) {

@@ -1,5 +1,8 @@
 #include "belay/safe/blas/rotation.h"
 
+#include <algorithm>
+
+#include "belay/kernels/dense/pair.h"
 #include "belay/safe/blas/routine.h"
 
 namespace belay::detail {
@@ -48,10 +51,9 @@ Result<> rot(StreamArg stream, ElementType type, const Region& x, const Region& 
   BELAY_TRY(c.check(op, "c"));
   BELAY_TRY(s.check(op, "s"));
   return op.run({writes("x", x), writes("y", y)}, [&](Work& work) {
-    return work.cublas([&](auto blas, auto handle) {
-      return blas.rot(handle, x.rows, start(x), x.stride, start(y), y.stride, work.alpha(),
-                      work.beta());
-    });
+    return kernels::turn_pair(
+        {kernels::Turn::kRotate, type, strided(x), strided(y), c.coefficient, s.coefficient},
+        work.launch.stream());
   });
 }
 
@@ -61,11 +63,13 @@ Result<> rotm(StreamArg stream, ElementType type, const Region& x, const Region&
   BELAY_TRY(op.match("x", x.rows, "elements", "y", y.rows));
   if (on_host == nullptr) BELAY_TRY(check_size(op, reads("h", on_device), 5));
   return op.run({reads("h", on_device), writes("x", x), writes("y", y)}, [&](Work& work) {
-    work.scalars.fill({.device = on_device.data});
-    const Untyped h{on_host != nullptr ? on_host : on_device.data};
-    return work.cublas<float, double>([&](auto blas, auto handle) {
-      return blas.rotm(handle, x.rows, start(x), x.stride, start(y), y.stride, h);
-    });
+    kernels::TurnPairArgs args{kernels::Turn::kModified, type, strided(x), strided(y)};
+    args.device_h = on_device.data;
+    if (on_host != nullptr) {
+      visit_element<float, double>(
+          type, [&]<class T>() { std::copy_n(static_cast<const T*>(on_host), 5, args.h); });
+    }
+    return kernels::turn_pair(args, work.launch.stream());
   });
 }
 

@@ -31,20 +31,14 @@ class Work {
   Untyped beta() const { return {scalars[1].address()}; }
 
   // Runs `call(Blas<T>{}, handle)`. The handle looks for scalars where alpha() and beta() are.
-  // T is one of `Types`, by default the four of BLAS.
-  template <class... Types>
   [[gnu::always_inline]] Result<> cublas(const auto& call) {
-    if constexpr (sizeof...(Types) == 0) {
-      return cublas<float, double, c32, c64>(call);
-    } else {
-      if (scalars[0].device != scalars[1].device) [[unlikely]] {
-        BELAY_TRY(gather_scalars());
-      }
-      BELAY_TRY(const sys::cublasHandle_t handle,
-                Cublas::handle_for(launch, scalars[0].device != nullptr));
-      return visit_element<Types...>(
-          type, [&]<class T>() -> sys::Status { return call(Blas<T>{}, handle); });
+    if (scalars[0].device != scalars[1].device) [[unlikely]] {
+      BELAY_TRY(gather_scalars());
     }
+    BELAY_TRY(const sys::cublasHandle_t handle,
+              Cublas::handle_for(launch, scalars[0].device != nullptr));
+    return visit_element<float, double, c32, c64>(
+        type, [&]<class T>() -> sys::Status { return call(Blas<T>{}, handle); });
   }
 
   Result<std::byte*> temporary(Index bytes);

@@ -105,29 +105,42 @@ TEST_P(PropertyTest, BatchedGemvMultipliesEachColumnByItsMatrix) {
   });
 }
 
+// In turn: ger, gerc, geam, and dgmm from the left and from the right.
+template <class T>
+void check_elementwise_product(Trial& t, Index which, Index m, Index n) {
+  const Operand c = t.matrix(t.values(m, n)), x = t.vector(t.values(m)), y = t.vector(t.values(n));
+  const Operand a = t.coin(3) ? c : t.input(t.values(m, n)),
+                b = t.coin(3) ? c : t.input(t.values(m, n));
+  const Factor alpha = t.factor(), beta = t.factor();
+  const MatrixView<T> out = c.matrix<T>();
+  if (which <= 1) {
+    must(which == 0 ? blas::ger(t.stream, alpha.as<T>(), x.vector<T>(), y.vector<T>(), out)
+                    : blas::gerc(t.stream, alpha.as<T>(), x.vector<T>(), y.vector<T>(), out));
+    t.expect(c, alpha.value * (x.table() * y.table().adjoint(which == 1)) + c.table());
+  } else if (which == 2) {
+    must(blas::geam(t.stream, alpha.as<T>(), a.input<T>(), beta.as<T>(), b.input<T>(), out));
+    t.expect(c, alpha.value * a.table() + beta.value * b.table());
+  } else if (which == 3) {
+    must(blas::dgmm(t.stream, x.vector<T>(), a.input<T>(), out));
+    t.expect(c, Table(m, n, [&](Index i, Index j) { return x.table()(i, 0) * a.table()(i, j); }));
+  } else {
+    must(blas::dgmm(t.stream, a.input<T>(), y.vector<T>(), out));
+    t.expect(c, Table(m, n, [&](Index i, Index j) { return a.table()(i, j) * y.table()(j, 0); }));
+  }
+}
+
 TEST_P(PropertyTest, GerGeamAndDgmmMatchTheReference) {
   check(36, [&]<class T>(Trial& t) {
-    const Index m = t.extent(), n = t.extent(), which = t.between(0, 4);
-    const Operand c = t.matrix(t.values(m, n)), x = t.vector(t.values(m)),
-                  y = t.vector(t.values(n));
-    const Operand a = t.coin(3) ? c : t.input(t.values(m, n)),
-                  b = t.coin(3) ? c : t.input(t.values(m, n));
-    const Factor alpha = t.factor(), beta = t.factor();
-    const MatrixView<T> out = c.matrix<T>();
-    if (which <= 1) {
-      must(which == 0 ? blas::ger(stream, alpha.as<T>(), x.vector<T>(), y.vector<T>(), out)
-                      : blas::gerc(stream, alpha.as<T>(), x.vector<T>(), y.vector<T>(), out));
-      t.expect(c, alpha.value * (x.table() * y.table().adjoint(which == 1)) + c.table());
-    } else if (which == 2) {
-      must(blas::geam(stream, alpha.as<T>(), a.input<T>(), beta.as<T>(), b.input<T>(), out));
-      t.expect(c, alpha.value * a.table() + beta.value * b.table());
-    } else if (which == 3) {
-      must(blas::dgmm(stream, x.vector<T>(), a.input<T>(), out));
-      t.expect(c, diagonal_of(x.table()) * a.table());
-    } else {
-      must(blas::dgmm(stream, a.input<T>(), y.vector<T>(), out));
-      t.expect(c, a.table() * diagonal_of(y.table()));
-    }
+    const Index m = t.extent(), n = t.extent();
+    check_elementwise_product<T>(t, t.between(0, 4), m, n);
+  });
+}
+
+TEST_P(PropertyTest, GerGeamAndDgmmMatchItAtASizeThatGoesToCublas) {
+  Index which = 0;
+  check_types<c32>(4, [&]<class T>(Trial& t) {
+    check_elementwise_product<T>(t, 1 + which++ % 4, t.huge() ? t.extent() : 513,
+                                 t.huge() ? t.extent() : 512);
   });
 }
 

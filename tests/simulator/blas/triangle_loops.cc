@@ -23,7 +23,7 @@ void multiply_half(const kernels::MultiplyHalfArgs& args) {
   const Square a{args.type, args.a.stored};
   const Elements x{args.type, args.x}, y{args.type, args.y};
   if (!a.valid() || !x.valid() || !y.valid()) return;
-  if (args.x.data == args.y.data && !kernels::multiplies_in_place(args.a.stored)) {
+  if (args.x.data == args.y.data && !kernels::multiplies_in_place(args.type, args.a.stored)) {
     return fault("multiply_half cannot work in place at this size");
   }
   const Meaning meaning = args.a.meaning;
