@@ -26,6 +26,7 @@ template <class T>
 Result<> race_routine(Bench& bench, RoutineTable<T> table, std::size_t index, Index n,
                       RaceOptions options) {
   const Stream& stream = bench.stream;
+  if (options.second_stream) BELAY_TRY(bench.context.create_stream());
   std::array<Pieces, 3> memory;
   Operands<T> o{n, &stream};
   for (int i = 0; i < 3; ++i) {
@@ -64,9 +65,10 @@ template <class T>
 void add_routines(Suite& suite, RoutineTable<T> table, Index n, RaceOptions options) {
   Operands<T> none;
   for (std::size_t index = 0; const Routine& routine : table(none)) {
-    suite.add(detail::join({routine.name, "_", n}), [=, index = index++](Bench& bench) {
-      return race_routine(bench, table, index, n, options);
-    });
+    suite.add(detail::join({options.second_stream ? "two_streams/" : "", routine.name, "_", n}),
+              [=, index = index++](Bench& bench) {
+                return race_routine(bench, table, index, n, options);
+              });
   }
 }
 

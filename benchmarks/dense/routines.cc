@@ -196,6 +196,7 @@ std::vector<Routine> elementwise_routines(Operands<float>& o) {
 const Group kOverhead("overhead", [](Suite& suite) {
   const Index n = suite.size(64, 8, 40);
   add_routines(suite, straight_routines, n, {.notes_added_time = true});
+  add_routines(suite, straight_routines, n, {.notes_added_time = true, .second_stream = true});
   add_routines(suite, hermitian_routines, n, {.notes_added_time = true});
   add_routines(suite, rotation_makers, 8, {.notes_added_time = true, .device_scalars = true});
 });
@@ -209,6 +210,7 @@ const Group kOther("other_dense", [](Suite& suite) {
     add_routines(suite, own_hermitian_routines, n);
     add_routines(suite, solves, n);
   }
+  add_routines(suite, solves, suite.size(560, 8, 24));
   add_routines(suite, elementwise_routines, suite.size(64, 8, 16));
   add_routines(suite, elementwise_routines, suite.size(8192, 8, 24));
 });
