@@ -159,12 +159,10 @@ __global__ void __launch_bounds__(kThreads)
       });
 }
 
-constexpr int kPerLane = 2;  // Columns.
-
 // For many columns, where a second copy of x on the board would cost more than waiting twice. A
 // warp takes one row of a panel of columns, and reads other rows from x once the board says so.
-template <class T>
-__global__ void __launch_bounds__(kThreads)
+template <class T, int kPerLane>
+__global__ void __launch_bounds__(kThreads, resident_blocks(kPerLane * sizeof(T)))
     solve_wide_rows(const __grid_constant__ SolveArgs args, const unsigned blocks_per_panel) {
   using Flag = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
   constexpr Team kWarpTeam{.along_log = kWarpLog};
@@ -264,7 +262,8 @@ cudaError_t launch_solve(const SolveArgs& args, cudaStream_t stream) {
   const Team team = choose_team(args);
   const bool wide = team.across_log == kWarpLog && args.x.col_stride == 1 &&
                     args.x.rows >= kWideLevel * args.level_count;
-  const Index panels = ceil_div(args.x.cols, (wide ? kPerLane : 1) << team.across_log);
+  const int per_lane = wide && args.x.cols > kWarp ? 2 : 1;
+  const Index panels = ceil_div(args.x.cols, per_lane << team.across_log);
   const cudaError_t status =
       wide ? clear(args.board, args.x.rows * panels, sizeof(unsigned), stream)
            : clear(args.board, args.x.rows * args.x.cols, size_of(args.type), stream);
@@ -274,7 +273,11 @@ cudaError_t launch_solve(const SolveArgs& args, cudaStream_t stream) {
   // With one column and even rows, a shorter polling loop gains more than overlapping loads.
   const bool singly = args.x.cols == 1 && args.a.longest_length <= 8 * args.a.mean_length;
   return visit_element<float, double, c32, c64>(args.type, [&]<class T>() {
-    if (wide) return launch(solve_wide_rows<Native<T>>, grid, stream, args, blocks);
+    if (wide) {
+      const auto kernel =
+          per_lane == 1 ? solve_wide_rows<Native<T>, 1> : solve_wide_rows<Native<T>, 2>;
+      return launch(kernel, grid, stream, args, blocks);
+    }
     const auto kernel = singly ? solve_rows<Native<T>, 1> : solve_rows<Native<T>, 2>;
     return launch(kernel, grid, stream, args, team, panels);
   });

@@ -74,11 +74,13 @@ TEST_F(LargeSpmvTest, ScatteredRowsOfEveryLengthAreRight) {
 
 using LargeSolveTest = LargeSpmvTest;
 
-// Three levels of thousands of rows, some longer than a warp, and more columns than a warp takes.
+// Three levels of thousands of rows, some longer than a warp, and fewer or more columns than a warp
+// takes.
 TEST_F(LargeSolveTest, WideLevelsOfManyColumnsAreSolvedInPlace) {
   for_some_types([&]<class T>() {
     if constexpr (BlasElement<T>) {
-      const Index level = simulator::installed() ? 50 : 2500, size = 3 * level, cols = 77;
+      const Index level = simulator::installed() ? 50 : 2500, size = 3 * level;
+      const Index cols = std::same_as<T, double> || std::same_as<T, c32> ? 29 : 77;
       const Triangle triangle = sizeof(T) == 8 ? Triangle::kLower : Triangle::kUpper;
       const auto at = [&](Index i) { return triangle == Triangle::kLower ? i : size - 1 - i; };
       Entries entries;
