@@ -85,7 +85,8 @@ Result<> triangle_product(StreamArg stream, ElementType type, Reading reading, S
   BELAY_TRY(op.match_shape("c", c, "b", b.first));
   const Operand input = triangular ? reads("b", b.first).or_in_place() : reads("b", b.first);
   return op.run({reads("a", a.stored.first), input, writes("c", c)}, [&](Work& whole) -> Result<> {
-    if (is_plain(a.stored) && is_plain(b) && is_plain({c})) {
+    if (is_plain(a.stored) && is_plain(b) && is_plain({c}) &&
+        c.rows * c.element_size <= kLongestLineBytes) {
       return multiply_by_triangle(whole, reading, side_of(side, false), a, a.stored, b.first, c);
     }
     const Triangular t = aligned_with(c, a);
