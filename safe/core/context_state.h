@@ -164,10 +164,10 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
 bool DeviceGuard::needless(const ContextState& context) { return bound_ && context.only_device; }
 
-bool DeviceGuard::is_current(const ContextState& context) {
+bool DeviceGuard::is_current(const ContextState& context, sys::Status& asked) {
   int device = 0;
   return needless(context) ||
-         (bound_ && sys::cudaGetDevice(&device).ok() && device == context.device.ordinal);
+         (bound_ && (asked = sys::cudaGetDevice(&device)).ok() && device == context.device.ordinal);
 }
 
 sys::Status DeviceGuard::select(ContextState& context) {

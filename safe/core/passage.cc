@@ -99,13 +99,20 @@ const Operand* collision(const Operand* first, const Operand& operand) {
 
 [[gnu::hot, gnu::noinline]] bool Passage::finish_shortcut(const Stream& stream,
                                                           Capturing capturing) {
-  if (context().untroubled() && find_repeats() && DeviceGuard::is_current(context()) &&
-      lane().refuse_if_foreign_capture()) [[likely]] {
+  sys::Status asked;
+  const bool fits =
+      context().untroubled() && find_repeats() && DeviceGuard::is_current(context(), asked);
+  const Result<> allowed = outcome(fits ? lane().refuse_if_foreign_capture() : asked);
+  if (fits && allowed) [[likely]] {
     way_ = Way::kShortcut;
     return pending_ = true;
   }
   context().mutex.unlock();
-  return open_in_full(stream, capturing);
+  if (allowed) return open_in_full(stream, capturing);
+  new (&full_) Full(call_);
+  way_ = Way::kFull;
+  full_.refused = allowed;
+  return false;
 }
 
 [[gnu::always_inline]] inline bool Passage::find_repeats() {

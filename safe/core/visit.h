@@ -27,7 +27,7 @@ class DeviceGuard {
 
   // Whether select() would do nothing: known at once, or after asking the runtime.
   static inline bool needless(const ContextState& context);
-  static inline bool is_current(const ContextState& context);
+  static inline bool is_current(const ContextState& context, sys::Status& asked);
 
   inline sys::Status select(ContextState& context);
 

@@ -125,11 +125,8 @@ TEST(FaultSweep, EachFailedCallComesBackAsAnErrorAndLeaksNothing) {
       break;
     }
     SCOPED_TRACE("call " + std::to_string(swept) + ", " + failed);
-    if (outcome.ok()) {
-      ASSERT_EQ(failed, "cudaGetDevice");  // The gate's shortcut asks, and its full way asks again.
-    } else {
-      EXPECT_EQ(outcome.error().vendor_status().function(), failed) << outcome.error();
-    }
+    ASSERT_FALSE(outcome.ok());
+    EXPECT_EQ(outcome.error().vendor_status().function(), failed) << outcome.error();
     must(sys::cudaDeviceSynchronize());
     ASSERT_EQ(live_count() - before, is_a_release(failed) ? 1 : 0) << simulator::live_objects();
   }
