@@ -10,8 +10,8 @@ namespace {
 
 constexpr int kWarps = 4;
 constexpr int kQuad = 4;  // Lanes that share rows and columns, and take strips in turn.
-constexpr int kQuads = kWarp / kQuad;  // Each has a row of every tile, and some columns.
-constexpr int kWords = 4;              // In a strip.
+constexpr int kQuads = kWarp / kQuad;       // Each has a row of every tile, and some columns.
+[[maybe_unused]] constexpr int kWords = 4;  // In a strip. Code for older chips has no use for it.
 constexpr int kTiles = 4;
 constexpr int kRows = kTiles * kQuads;  // Of one warp's part of a block.
 
@@ -29,16 +29,17 @@ using Words = Pack<Word<T>, kCount * sizeof(T) / sizeof(Word<T>)>;
 // A warp takes one part of a line's rows and one panel of b's columns.
 struct Shape {
   unsigned parts = 1;
-  unsigned panels = 1;   // That neighbouring warps take. Further ones are counted by blockIdx.y.
-  int split_log = 0;     // Of how many warps share the work, taking strips in turn.
-  unsigned blocks = 0;   // Of threads. A smaller grid takes them in turn.
-  bool aligned = false;  // Whether a strip's elements in a column of b can be loaded together.
-  bool by_columns =
-      false;  // Whether c is described transposed, so as to be written along its rows.
+  unsigned panels = 1;      // That neighbouring warps take. Further ones are counted by blockIdx.y.
+  int split_log = 0;        // Of how many warps share the work, taking strips in turn.
+  unsigned blocks = 0;      // Of threads. A smaller grid takes them in turn.
+  bool aligned = false;     // Whether a strip's elements in a column of b can be loaded together.
+  bool by_columns = false;  // Whether c is given transposed, to be written along its rows.
 };
 
 // The first that this lane takes if all of a block's warps share the work.
-__device__ inline unsigned own_strip() { return threadIdx.x / kWarp * kQuad + threadIdx.x % kQuad; }
+[[maybe_unused]] __device__ inline unsigned own_strip() {
+  return threadIdx.x / kWarp * kQuad + threadIdx.x % kQuad;
+}
 
 template <class T, int kCount = kStrip<T>>
 __device__ Words<T, kCount> load_words(const T* first) {
@@ -308,7 +309,6 @@ cudaError_t launch_blocks(BlockSpmmArgs args, cudaStream_t stream) {
   const Index panels = ceil_div(args.product.c.cols, kQuads * kPerQuad<T>);
   Shape shape{.parts = unsigned(ceil_div(a.block, kRows)),
               .panels = unsigned(std::min<Index>(panels, args.only_to_mend ? 1 : kWarps)),
-
               .aligned = b.row_stride == 1 && is_aligned(b.data) &&
                          ((b.cols > 1 ? b.col_stride : 0) | b.batch_stride) % kPerAccess<T> == 0};
   const Index warps = a.lines() * shape.parts;
