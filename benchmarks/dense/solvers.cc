@@ -53,10 +53,14 @@ Result<> race_solver(Bench& bench, const SolverCase& c) {
   BELAY_TRY(const auto b, Batch<T>::create(bench, {rows, cols}, count));
 
   // So near the identity that thousands of solves in a row stay finite.
-  BELAY_TRY(scale(stream, a.all, 0.01 / std::sqrt(n)));
-  for (Index i = 0; i < n; ++i) {
-    BELAY_TRY(add_value(stream, *slice(a.all, {i * (n + 1), count, n * n}), 1));
-  }
+  const auto shrink_towards_identity = [&](double factor) -> Result<> {
+    BELAY_TRY(scale(stream, a.all, factor));
+    for (Index i = 0; i < n; ++i) {
+      BELAY_TRY(add_value(stream, *slice(a.all, {i * (n + 1), count, n * n}), 1));
+    }
+    return {};
+  };
+  BELAY_TRY(shrink_towards_identity(0.01 / std::sqrt(n)));
   std::optional<blas::LuFactors<T>> lu;
   if (c.solver > Solver::kGetrf) {
     BELAY_TRY(lu, blas::getrf(stream, a.view));
@@ -110,6 +114,8 @@ Result<> race_solver(Bench& bench, const SolverCase& c) {
   const Runner reset = [&](int) { return copy(stream, before, out.all); };
   const auto last = *column(*out.view.matrix(count - 1), out.view.cols() - 1);
   BELAY_TRY(expect_same(ours, theirs, reset, stream, last, 1e-5));
+  // The race factors each call's factors again, which would in time make some matrix singular.
+  if (c.solver == Solver::kGetrf) BELAY_TRY(shrink_towards_identity(1e-5));
   return bench.race(ours, {{"cuBLAS", theirs}});
 }
 
