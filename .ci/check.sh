@@ -8,8 +8,10 @@ check() {
   echo "$outcome: $1" | tee -a "${BELAY_CI_RESULTS:-/dev/null}"
 }
 
-# The folder in which Bazel has laid out the toolkit: include/, cccl/ and info/.
+# The folder in which Bazel has laid out the toolkit: include/, cccl/ and info/. Asking waits for
+# any build in progress, so a caller that runs beside one asks first and sets the variable.
 toolkit_repository() {
+  [[ -z ${BELAY_TOOLKIT_REPOSITORY:-} ]] || { echo "$BELAY_TOOLKIT_REPOSITORY" && return; }
   ./bazelw query @belay_cuda//:info >/dev/null 2>&1
   echo "$(./bazelw info output_base 2>/dev/null)"/external/*belay_cuda
 }
