@@ -34,6 +34,11 @@ __device__ T conjugate(T value) {
   return value;
 }
 
+template <class T>
+__device__ T conjugate_if(bool wanted, T value) {
+  return wanted ? conjugate(value) : value;
+}
+
 // |re| + |im|, by which BLAS ranks elements.
 template <class T>
 __device__ auto magnitude(T x) {

@@ -15,11 +15,6 @@ template <class T>
 constexpr int kTerms = std::min(kDepth<T>, 4);
 
 template <class T>
-__device__ T conjugate_if(bool wanted, T value) {
-  return wanted ? conjugate(value) : value;
-}
-
-template <class T>
 __device__ T real_part(T value) {
   if constexpr (DeviceComplex<T>) return value.real();
   return value;

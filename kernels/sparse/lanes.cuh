@@ -21,7 +21,7 @@ constexpr int resident_blocks([[maybe_unused]] int sum_bytes) {
 
 // The logarithm of the least power of two that reaches `count`, but at most `most`.
 inline int log_covering(Index count, int most = kWarpLog) {
-  return std::min<int>(std::bit_width(std::uint64_t(std::max<Index>(count, 1) - 1)), most);
+  return std::min(log_of(std::max<Index>(count, 1)), most);
 }
 
 // A team of neighbouring lanes takes one row. It spreads first across the dense columns, and then
@@ -77,11 +77,6 @@ __device__ S multiply_add(S sum, S a, S b) {
   } else {
     return sum + a * b;
   }
-}
-
-template <class S>
-__device__ S conjugate_if(bool flag, S value) {
-  return flag ? conjugate(value) : value;
 }
 
 // Calls `body.template operator()<T>()` for any type that a sparse matrix can hold.
