@@ -24,7 +24,7 @@ class Operation : public Call {
  public:
   using Body = FunctionRef<Result<>(Launch&)>;
 
-  // The most that fetch() can bring back.
+  // The most that fetch_bytes() can bring back.
   static constexpr std::size_t kFetchBytes = 256;
 
   Operation(StreamArg stream, const char* name)
@@ -55,19 +55,6 @@ class Operation : public Call {
   // As enqueue(), for work that a graph cannot hold: during a capture it is refused.
   Result<> enqueue_uncaptured(Operands operands, Body body, Then then = Then::kReturn) const;
 
-  // Waits for work that brings a value to the host, and returns it. `body(launch, out)` enqueues a
-  // kernel or copy that writes `*out`, which is pinned memory that the device can address.
-  template <Storable T, class Writer>
-    requires(sizeof(T) <= kFetchBytes)
-  Result<T> fetch(Operands operands, const Writer& body) const {
-    T value;
-    BELAY_TRY(
-        fetch_bytes(operands, &value, sizeof(T), [&](Launch& launch, Mailbox* out) -> Result<> {
-          return body(launch, reinterpret_cast<T*>(out->value));
-        }));
-    return value;
-  }
-
   // Where a kernel leaves a value for the host, which then sees it 2 us before the stream would say
   // so. Setting `ready` after a system-wide fence must be the last that the work does with memory.
   struct Mailbox {
@@ -75,7 +62,8 @@ class Operation : public Call {
     unsigned ready;
   };
 
-  // As fetch(), with the whole mailbox. The body need not set `ready`.
+  // Waits for work that brings a value to the host. The body enqueues a kernel or copy that writes
+  // it to the mailbox, which is pinned memory that the device can address. It need not set `ready`.
   Result<> fetch_bytes(Operands operands, void* value, std::size_t bytes,
                        FunctionRef<Result<>(Launch&, Mailbox*)> body) const;
 

@@ -81,6 +81,7 @@ class Builder {
   // Waits for `*from`, which `body(launch, delivery)` is to deliver.
   template <class T>
   Result<T> fetch(const T* from, const auto& body) {
+    static_assert(sizeof(T) <= Operation::kFetchBytes);
     T value;
     BELAY_TRY(op.fetch_bytes(operands(), &value, sizeof value,
                              [&](Launch& launch, Operation::Mailbox* mailbox) -> Result<> {
